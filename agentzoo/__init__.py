@@ -1,0 +1,43 @@
+"""Get, judge, train and share reinforcement-learning agents."""
+
+import importlib
+import os
+from typing import TYPE_CHECKING, Any
+
+from agentzoo.errors import AgentZooError as AgentZooError
+
+__version__ = "0.1.0"
+
+# OpenMP reads this once, as torch loads. Its idle threads otherwise spin for milliseconds, which makes an update ten
+# times slower whenever something else needs one of their cores.
+os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+
+if TYPE_CHECKING:
+    from agentzoo.evaluation import enjoy as enjoy
+    from agentzoo.evaluation import evaluate as evaluate
+    from agentzoo.policies import Agent as Agent
+    from agentzoo.policies import load as load
+    from agentzoo.training import resume as resume
+    from agentzoo.training import train as train
+    from agentzoo.zoo import pull as pull
+
+# Imported on first use, so that commands which only read files never load torch.
+_HOMES = {
+    "Agent": "policies",
+    "enjoy": "evaluation",
+    "evaluate": "evaluation",
+    "load": "policies",
+    "pull": "zoo",
+    "resume": "training",
+    "train": "training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'agentzoo' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"agentzoo.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

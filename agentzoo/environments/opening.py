@@ -1,0 +1,50 @@
+"""Choose the plugin that makes an environment."""
+
+import re
+from collections.abc import Callable
+
+import gymnasium as gym
+
+from agentzoo.environments.base import Environment
+from agentzoo.errors import AgentZooError, UnknownNameError
+from agentzoo.registry import EnvConfig, EnvironmentSpec, registry
+
+EnvFactory = Callable[[], gym.Env]
+
+FACTORY_ID = "python-factory"
+
+
+class _FromFactory(Environment):
+    def __init__(self, factory: EnvFactory) -> None:
+        super().__init__(EnvConfig(id=FACTORY_ID))
+        self._factory = factory
+
+    def make(self, render_mode: str | None = None) -> gym.Env:
+        env = self._factory()
+        if render_mode not in (None, env.render_mode):
+            raise AgentZooError(f"To be watched, the factory must make its environment with {render_mode=}.")
+        return env
+
+
+def plugin_for(env_id: str) -> type[Environment]:
+    specs = sorted(registry().all(EnvironmentSpec), key=lambda spec: spec.fallback)
+    for spec in specs:
+        if re.fullmatch(spec.claims, env_id):
+            return spec.load()
+    raise unknown_environment(env_id)
+
+
+def unknown_environment(env_id: str) -> UnknownNameError:
+    known = [known for spec in registry().all(EnvironmentSpec) for known in spec.load().ids()]
+    return UnknownNameError("environment", env_id, known, registry().failures())
+
+
+def open_environment(source: EnvConfig | EnvFactory) -> Environment:
+    """This imports the module in a `module:Id`, so a config from a folder must first pass `require_trust`."""
+    if callable(source):
+        return _FromFactory(source)
+    if isinstance(source, gym.Env):
+        raise AgentZooError("Several copies are needed, so give a function that makes the environment.")
+    if source.id == FACTORY_ID:
+        raise AgentZooError("This environment came from a Python function. Pass that function again, as `env=`.")
+    return plugin_for(source.id)(source)

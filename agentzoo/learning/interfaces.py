@@ -1,0 +1,100 @@
+"""The interfaces of algorithm and exploration plugins."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+
+from agentzoo.learning.state import Stateful
+from agentzoo.policies import Outputs, Policy
+from agentzoo.registry import Part, Settings
+from agentzoo.registry.recipes import Precision
+from agentzoo.registry.specs import ActionKind
+from agentzoo.zoo import PolicyConfig
+from agentzoo.zoo.spaces import Spaces
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a part is told about the run that it joins."""
+
+    spaces: Spaces
+    first_observations: np.ndarray  # packed, one per environment copy
+    network: Part
+    rng: np.random.Generator  # this part's own
+    device: torch.device
+    precision: Precision = "float32"
+
+    @property
+    def copies(self) -> int:
+        return len(self.first_observations)
+
+    def build_policy(self, head: str, **settings: Any) -> Policy:
+        """The recipe's network under the named head, on the run's device."""
+        config = PolicyConfig(network=self.network, head=Part(name=head, **settings))
+        return Policy(config, self.spaces, self.precision).to(self.device)
+
+
+class Transitions(NamedTuple):
+    """One step of every environment copy, as the learner should see it. Parts may keep these arrays, not alter them."""
+
+    observation: np.ndarray  # packed
+    action: np.ndarray  # in the units of `Outputs.greedy`
+    reward: np.ndarray
+    terminated: np.ndarray  # nothing follows, so do not bootstrap
+    truncated: np.ndarray  # cut short, so bootstrap from `next_observation`
+    next_observation: np.ndarray  # at an episode's end its true last observation, never the next episode's first
+
+
+class Participant(Stateful, ABC):
+    """What algorithms and explorations have in common."""
+
+    Settings: ClassVar[type[Any]] = Settings
+    saved = ("rng",)
+
+    def __init__(self, settings: Any, context: Context) -> None:
+        self.settings, self.context, self.rng = settings, context, context.rng
+
+    def metrics(self, step: int) -> dict[str, float]:
+        """Numbers for the run's log. Asked for rarely, so it may wait for the device."""
+        return {}
+
+    def abandon_episodes(self) -> None:
+        """The episodes in progress will not go on, because a resumed run could not restore them."""
+
+
+class Algorithm(Participant):
+    """Builds `self.policy` in `__init__`, and improves it from transitions."""
+
+    saved = ("policy", "updates")
+
+    policy: Policy
+    critic: nn.Module | None = None  # stored beside the policy, for uses other than playing
+    updates = 0
+    random_steps = 0  # actions are uniformly random for this many steps
+
+    @classmethod
+    def defaults(cls, spaces: Spaces) -> dict[str, Any]:
+        """Recipe tables that suit this algorithm on such spaces."""
+        return {}
+
+    @abstractmethod
+    def learn(self, transitions: Transitions, step: int) -> None:
+        """Take in one step of every copy. `step` counts all steps so far, these included."""
+
+
+class Exploration(Participant):
+    """Turns a policy's outputs into the actions that are taken in training."""
+
+    actions: ClassVar[tuple[ActionKind, ...]] = ("discrete", "continuous")
+    needs: ClassVar[tuple[str, ...]] = ()  # the fields of `Outputs` that it reads, besides `greedy`
+
+    @abstractmethod
+    def act(self, outputs: Outputs, step: int) -> np.ndarray:
+        """One action per copy, in the units of `outputs.greedy`. Those outputs are valid until the next step."""
+
+    def observe(self, transitions: Transitions) -> None:
+        """See the rewards and episode ends that followed."""

@@ -1,0 +1,41 @@
+"""Targets and losses, as pure functions of tensors.
+
+`discount` is gamma to the power of the steps taken, or 0 where the episode terminated.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def taken(values: Tensor, action: Tensor) -> Tensor:
+    """[B] the value of each row's action, from [B, A] values and [B] indices."""
+    return values.gather(1, action.unsqueeze(1)).squeeze(1)
+
+
+def bootstrap(reward: Tensor, discount: Tensor, next_value: Tensor) -> Tensor:
+    """y = r + d V(s'). No gradient passes through it."""
+    return torch.addcmul(reward, discount, next_value.detach())
+
+
+def q_target(reward: Tensor, discount: Tensor, next_q: Tensor) -> Tensor:
+    """y = r + d max_b Q(s', b) (Mnih et al. 2013 with the online network's values, 2015 with the target's)."""
+    return bootstrap(reward, discount, next_q.amax(dim=1))
+
+
+def double_q_target(reward: Tensor, discount: Tensor, next_q_online: Tensor, next_q_target: Tensor) -> Tensor:
+    """y = r + d Q_target(s', argmax_b Q_online(s', b)) (van Hasselt, Guez and Silver 2016)."""
+    return bootstrap(reward, discount, taken(next_q_target, next_q_online.argmax(dim=1)))
+
+
+def huber(value: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
+    """The mean loss that is quadratic for errors up to 1 and linear beyond."""
+    if weight is None:
+        return functional.huber_loss(value, target)
+    return (weight * functional.huber_loss(value, target, reduction="none")).mean()
+
+
+def squared_error(value: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
+    if weight is None:
+        return functional.mse_loss(value, target)
+    return (weight * functional.mse_loss(value, target, reduction="none")).mean()

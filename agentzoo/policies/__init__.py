@@ -1,0 +1,9 @@
+"""Networks, action heads, and the agent that plays them."""
+
+from agentzoo.policies.agent import Agent, load
+from agentzoo.policies.critic import Critic
+from agentzoo.policies.networks import Network, NetworkSettings, build_network
+from agentzoo.policies.policy import Outputs, Policy
+from agentzoo.policies.weights import serialise
+
+__all__ = ["Agent", "Critic", "Network", "NetworkSettings", "Outputs", "Policy", "build_network", "load", "serialise"]

@@ -1,0 +1,85 @@
+"""A stored agent, ready to play."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from agentzoo.environments import EnvFactory, Environment, open_environment, pack
+from agentzoo.environments.trust import require_trust
+from agentzoo.errors import IncompatibleError
+from agentzoo.policies.policy import Policy
+from agentzoo.policies.weights import read_policy
+from agentzoo.registry import EnvConfig
+from agentzoo.zoo import Manifest, Protocol, locate, read_manifest
+from agentzoo.zoo.store import AgentName
+
+
+@dataclass
+class Agent:
+    path: Path
+    manifest: Manifest = field(repr=False)
+    policy: Policy = field(repr=False)
+    trust: Collection[str] = field(default=(), repr=False)
+
+    def act(self, observation: Any, *, reward: float = 0.0, last_action: Any = None, mask: Any = None) -> Any:
+        """The greedy or mean action, ready for `env.step`.
+
+        `mask` is true for each discrete action that is allowed. Only a recurrent policy reads `reward` and
+        `last_action`.
+        """
+        outputs = self.policy.outputs(self._pack(observation))
+        actions = outputs.greedy
+        if mask is not None:
+            scores = outputs.logits if outputs.values is None else outputs.values
+            if scores is None or np.size(mask) != scores.size or not np.any(mask):
+                raise IncompatibleError("A mask needs discrete actions, one item for each, and at least one allowed.")
+            actions = np.where(np.ravel(mask), scores, -np.inf).argmax(axis=1)
+        return self.policy.env_actions(actions)[0]
+
+    def reset(self) -> None:
+        """Call before each episode. It clears recurrent state, of which a feed-forward policy has none."""
+
+    def make_env(self, render_mode: str | None = None) -> gym.Env:
+        """The agent's environment, with its preprocessing, raw rewards and whole games."""
+        environment, protocol = self.setting()
+        return environment.under(protocol).make(render_mode)
+
+    def setting(self, env: str | EnvFactory | None = None, protocol: str | None = None) -> tuple[Environment, Protocol]:
+        """The environment and protocol to play under: the agent's own, unless the caller names others."""
+        own, own_protocol = self.manifest.env, self.manifest.protocol
+        if env is not None and env != own.id:
+            environment = open_environment(EnvConfig(id=env) if isinstance(env, str) else env)
+            return environment, environment.protocol(protocol or "")
+        if env is None or own.kwargs:
+            require_trust(own, self.trust)
+        environment = open_environment(own)
+        if protocol not in (None, own_protocol.name):
+            return environment, environment.protocol(protocol or "")
+        if own_protocol.env_kwargs and own_protocol not in environment.protocols():
+            require_trust(own.model_copy(update={"kwargs": own.kwargs | own_protocol.env_kwargs}), self.trust)
+        return environment, own_protocol
+
+    def _pack(self, observation: Any) -> np.ndarray:
+        spaces = self.manifest.spaces
+        expected = f"This agent plays with {spaces}. Give `act` one observation from `agent.make_env()`"
+        try:
+            packed = pack(spaces, [observation])
+        except (ValueError, TypeError, LookupError) as error:
+            raise IncompatibleError(f"{expected} ({error!r}).") from None
+        shape = spaces.observation[0].shape if spaces.images else (sum(leaf.size for leaf in spaces.observation),)
+        if packed.shape[1:] != shape:
+            raise IncompatibleError(f"{expected}, not one of shape {packed.shape[1:]}.")
+        return packed
+
+
+def load(agent: "AgentName | Agent", *, trust: Collection[str] = ()) -> Agent:
+    """Open an agent by folder or name. `trust` lists modules that its environment may be imported from."""
+    if isinstance(agent, Agent):
+        return Agent(agent.path, agent.manifest, agent.policy, trust or agent.trust)
+    folder = locate(agent).path
+    manifest = read_manifest(folder)
+    return Agent(folder, manifest, read_policy(folder, manifest), trust)

@@ -1,0 +1,112 @@
+"""A recipe is everything that decides a training run."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import tomli_w
+from pydantic import Field, JsonValue
+
+from agentzoo.errors import SettingsError
+from agentzoo.registry.settings import ADJUSTABLE, Count, Part, Settings, Size
+
+MAX_TEXT_BYTES = 1_000_000
+
+Precision = Literal["float32", "bfloat16"]
+
+
+class EnvConfig(Settings):
+    """What is needed to make an environment again."""
+
+    id: str = Field(max_length=200)
+    kwargs: dict[str, JsonValue] = {}
+
+
+class EnvRecipe(EnvConfig):
+    copies: Annotated[Size, Field(le=4096)] = 1
+    # These two change what the learner sees, never a reported score.
+    clip_rewards: bool = False
+    life_loss_terminates: bool = False
+
+    @property
+    def config(self) -> EnvConfig:
+        return EnvConfig(**{key: getattr(self, key) for key in EnvConfig.model_fields})
+
+
+class EvaluationRecipe(Settings):
+    every: Annotated[Count, ADJUSTABLE] = 0  # steps between the checks that pick the best agent; 0 for none
+    episodes: Size = 20  # per check
+    final_episodes: Annotated[Count, ADJUSTABLE] = 100  # for the card's score, on other seeds; 0 for none
+    protocol: str = ""  # empty for the environment's default
+
+
+class CheckpointRecipe(Settings):
+    every: Count = 0  # steps; 0 for never
+    seconds: Count = 300  # 0 for never
+
+
+class Recipe(Settings):
+    steps: Annotated[Size, ADJUSTABLE]
+    seed: Count
+    threads: Annotated[Count, Field(le=1024), ADJUSTABLE] = 0  # 0 chooses by the network
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    average_steps: Annotated[Count, ADJUSTABLE] = 0  # the saved agent is a moving average of weights over this long
+    env: EnvRecipe
+    algo: Part
+    network: Part
+    exploration: Part
+    evaluation: EvaluationRecipe = Field(default_factory=EvaluationRecipe)
+    checkpoint: Annotated[CheckpointRecipe, ADJUSTABLE] = Field(default_factory=CheckpointRecipe)
+
+    def to_toml(self) -> str:
+        try:
+            return tomli_w.dumps(self.model_dump(mode="json"))
+        except TypeError:
+            raise SettingsError("A recipe cannot store None. Leave that setting out.") from None
+
+
+def read_text(path: Path) -> str:
+    """A small text file, with or without a byte-order mark."""
+    try:
+        if path.exists() and not (path.is_file() and path.stat().st_size <= MAX_TEXT_BYTES):
+            raise SettingsError(f"{path} should be a text file of at most {MAX_TEXT_BYTES:,} bytes.")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise SettingsError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise SettingsError(
+            f"{path} is not UTF-8 text. Check that it is the right file, and save it as UTF-8."
+        ) from None
+
+
+def read_recipe(path: Path) -> dict[str, Any]:
+    """The tables of a recipe file, which may leave out anything that has a default."""
+    try:
+        return tomllib.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}") from None
+
+
+def nest(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn `{"algo.lr": 1}` into `{"algo": {"lr": 1}}`."""
+    tables: dict[str, Any] = {}
+    for key, value in settings.items():
+        for step in reversed(key.split(".")):
+            value = {step: value}
+        tables = merge(tables, value)
+    return tables
+
+
+def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Later layers win, key by key. A table that names another plugin starts afresh, as the old keys may not fit it."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for key, value in layer.items():
+            below = merged.get(key)
+            if isinstance(value, Mapping) and isinstance(below, Mapping):
+                renamed = "name" in below and value.get("name", below["name"]) != below["name"]
+                # Algorithms of one family share their settings, so `--algo dqn` can rerun a `ddqn` recipe.
+                value = value if renamed and key not in ("algo", "kwargs") else merge(below, value)
+            merged[key] = value
+    return merged

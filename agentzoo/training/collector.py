@@ -1,0 +1,102 @@
+"""Step the environment copies, and hand on what happened as transitions."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from agentzoo.environments import Copies, pack
+from agentzoo.errors import TrainingError
+from agentzoo.learning import Stateful, Transitions
+from agentzoo.policies import Policy
+from agentzoo.registry.recipes import EnvRecipe
+from agentzoo.zoo.spaces import Spaces
+
+LONGEST_RESTORED_EPISODE = 100_000  # steps; beyond it an episode's actions are no longer kept
+
+
+class Collector(Stateful):
+    saved = ("rng", "seeds", "scores", "lengths", "lives", "observations")
+
+    def __init__(
+        self, copies: Copies, spaces: Spaces, settings: EnvRecipe, rng: np.random.Generator, seeds_episodes: bool
+    ) -> None:
+        self.copies, self.spaces, self.settings, self.rng = copies, spaces, settings, rng
+        self.seeds_episodes = seeds_episodes
+        self.everyone = range(len(copies.envs))
+        self.seeds: list[int | None] = [None for _ in self.everyone]
+        self.scores, self.lengths, self.lives = (np.zeros(len(self.everyone), kind) for kind in (float, int, int))
+        self.finished: list[tuple[float, int]] = []  # the raw return and length of episodes, until the log takes them
+        self._actions: list[np.ndarray] = []  # of the latest steps, as far back as the oldest episode in progress
+        self.observations = self._start(self.everyone, seeded=True)
+
+    def _start(self, which: Sequence[int], seeded: bool) -> np.ndarray:
+        seeds = self.rng.integers(2**31, size=len(which)).tolist() if seeded else [None] * len(which)
+        starts = self.copies.reset(which, seeds)
+        for copy, seed, (_, info) in zip(which, seeds, starts, strict=True):
+            self.seeds[copy], self.scores[copy], self.lengths[copy] = seed, 0, 0
+            self.lives[copy] = info.get("lives", 0) if self.settings.life_loss_terminates else 0
+        return self._pack([observation for observation, _ in starts])
+
+    def _pack(self, observations: Sequence[Any]) -> np.ndarray:
+        packed = pack(self.spaces, observations)
+        if not self.spaces.images and not math.isfinite(packed.sum()):
+            raise TrainingError("the environment gave an observation that is not finite")
+        return packed
+
+    def step(self, actions: np.ndarray, policy: Policy) -> Transitions:
+        steps = self.copies.step(self.everyone, policy.env_actions(actions))
+        raw_observations, raw_rewards, raw_terminated, raw_truncated, infos = zip(*steps, strict=True)
+        before, after = self.observations, self._pack(raw_observations)
+        reward = np.array(raw_rewards, dtype=np.float64).reshape(len(steps))
+        if not math.isfinite(reward.sum()):
+            raise TrainingError("the environment gave a reward that is not finite")
+        terminated, truncated = np.array(raw_terminated, dtype=bool), np.array(raw_truncated, dtype=bool)
+        self.scores += reward
+        self.lengths += 1
+        if self.seeds_episodes:
+            self._remember(actions)
+
+        self.observations = after
+        ended = np.flatnonzero(terminated | truncated).tolist() if any(raw_terminated + raw_truncated) else []
+        if self.settings.life_loss_terminates:
+            lives = np.array([info.get("lives", 0) for info in infos])
+            terminated, self.lives = terminated | (lives < self.lives), lives
+        if ended:
+            self.finished += [(float(self.scores[copy]), int(self.lengths[copy])) for copy in ended]
+            self.observations = after.copy()
+            self.observations[ended] = self._start(ended, self.seeds_episodes)
+        learnt_reward = reward.clip(-1, 1) if self.settings.clip_rewards else reward
+        return Transitions(before, actions, learnt_reward.astype(np.float32), terminated, truncated, after)
+
+    def _remember(self, actions: np.ndarray) -> None:
+        self._actions.append(actions.copy())
+        if len(self._actions) % 1024 == 0:
+            del self._actions[: -min(int(self.lengths.max()), LONGEST_RESTORED_EPISODE)]
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"actions": np.array(self._actions)}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._actions = list(state["actions"])
+
+    def restore_episodes(self, policy: Policy) -> bool:
+        """Bring the copies to the loaded state by playing their episodes again. If that fails, start new ones."""
+        if self.seeds_episodes and self.lengths.max() <= len(self._actions) and self._replay_episodes(policy):
+            return True
+        self.observations = self._start(self.everyone, seeded=True)
+        return False
+
+    def _replay_episodes(self, policy: Policy) -> bool:
+        reached = [observation for observation, _ in self.copies.reset(self.everyone, self.seeds)]
+        scores = np.zeros_like(self.scores)
+        for steps_ago in range(self.lengths.max(), 0, -1):
+            which = np.flatnonzero(self.lengths >= steps_ago).tolist()
+            steps = self.copies.step(which, policy.env_actions(self._actions[-steps_ago][which]))
+            for copy, (reached[copy], reward, terminated, truncated, _) in zip(which, steps, strict=True):
+                scores[copy] += np.asarray(reward).item()
+                if terminated or truncated:
+                    return False
+        return np.array_equal(pack(self.spaces, reached), self.observations) and np.array_equal(scores, self.scores)

@@ -1,0 +1,74 @@
+"""Choose the device, threads and precision for a run."""
+
+import platform
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+
+from agentzoo.errors import SettingsError
+from agentzoo.policies.threads import default_threads, torch_threads, usable_cores
+from agentzoo.registry import Recipe, Settings, Size
+from agentzoo.registry.recipes import Precision
+from agentzoo.zoo.spaces import Spaces
+
+
+class Hardware(Settings):
+    """Recorded with a run, because each of these changes its arithmetic."""
+
+    device: str
+    threads: Size
+    precision: Precision
+
+    def __str__(self) -> str:
+        gpu = f"{torch.cuda.get_device_name(self.device)}, " if self.device != "cpu" else ""
+        return f"{gpu}{processor_name()}, {self.threads} thread{'s' * (self.threads > 1)}, {self.precision}"
+
+
+def processor_name() -> str:
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return named[1] if named else platform.processor() or platform.machine()
+
+
+def _is_present(device: str) -> bool:
+    return device == "cpu" or (torch.cuda.is_available() and int(device[5:] or 0) < torch.cuda.device_count())
+
+
+def _gains_from_bfloat16(device: str) -> bool:
+    if device == "cpu":
+        return torch.cpu._is_avx512_bf16_supported()
+    return torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def choose_hardware(device: str, recipe: Recipe, spaces: Spaces, earlier: Hardware | None = None) -> Hardware:
+    """A resumed run keeps its `earlier` choices as far as this machine allows."""
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
+        raise SettingsError(f"Unknown device {device!r}. Choose from: auto, cpu, cuda, cuda:N.")
+    if device == "auto":
+        device = "cpu" if (earlier and earlier.device == "cpu") or not _is_present("cuda") else "cuda"
+    if not _is_present(device):
+        raise SettingsError(f"torch {torch.__version__} finds no {device} device here. Use: --device cpu")
+    threads = recipe.threads or (min(earlier.threads, usable_cores()) if earlier else default_threads(spaces))
+    precision = recipe.precision
+    if precision == "auto":
+        # Casting costs small networks more than it saves.
+        wanted = earlier.precision == "bfloat16" if earlier else spaces.images
+        precision = "bfloat16" if wanted and _gains_from_bfloat16(device) else "float32"
+    return Hardware(device=device, threads=threads, precision=precision)
+
+
+@contextmanager
+def torch_set_up(hardware: Hardware, seed: int) -> Iterator[None]:
+    """Seed and tune torch for a run, and afterwards give the caller's program its own state back."""
+    gpus = [] if hardware.device == "cpu" else range(torch.cuda.device_count())
+    with torch_threads(hardware.threads), torch.random.fork_rng(gpus), torch.enable_grad():
+        torch.manual_seed(seed)
+        # Adam's moments for dead units decay into denormal numbers, which are slow on many processors.
+        torch.set_flush_denormal(True)
+        try:
+            yield
+        finally:
+            torch.set_flush_denormal(False)

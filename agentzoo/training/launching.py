@@ -1,0 +1,129 @@
+"""Start a run, or go on with one."""
+
+import logging
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from agentzoo.environments import EnvFactory
+from agentzoo.environments.opening import FACTORY_ID
+from agentzoo.environments.trust import remember_consent
+from agentzoo.errors import AgentZooError
+from agentzoo.registry import merge
+from agentzoo.registry.recipes import nest
+from agentzoo.training.checkpoints import read_checkpoint
+from agentzoo.training.hardware import Hardware, choose_hardware, torch_set_up
+from agentzoo.training.loop import Loop
+from agentzoo.training.metrics import Callback
+from agentzoo.training.planning import Plan, changes_between, find_recipe, make_plan, read_trusted_recipe
+from agentzoo.training.run_folder import RunFolder, RunRecord, TrainResult
+from agentzoo.training.trainer import Trainer
+from agentzoo.zoo import catalogue
+from agentzoo.zoo.files import slug
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    recipe: str | os.PathLike[str] | None = None,
+    *,
+    algo: str | None = None,
+    env: str | EnvFactory | None = None,
+    exploration: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    steps: int | None = None,
+    seed: int | None = None,
+    device: str = "auto",
+    out: str | os.PathLike[str] | None = None,
+    trust: Collection[str] = (),
+    callbacks: Sequence[Callback] = (),
+    progress: bool = False,
+) -> TrainResult:
+    """Train from a recipe file or catalogue name, or from `algo` and `env` with defaults.
+
+    `settings` overrides the recipe by dotted keys, as in `{"algo.lr": 1e-4}`. `env` is an id or a function that makes
+    the environment. Each callback gets every row of the metrics file.
+    """
+    source = None if recipe is None else find_recipe(recipe)
+    factory = None if env is None or isinstance(env, str) else env
+    options = {"algo.name": algo, "env.id": FACTORY_ID if factory else env, "exploration.name": exploration}
+    options = {key: value for key, value in (options | {"steps": steps, "seed": seed}).items() if value is not None}
+    overrides = merge(nest(settings or {}), nest(options))
+    tables = merge(read_trusted_recipe(source, trust) if source else {}, overrides)
+    plan = make_plan(tables, factory, source)
+    hardware = choose_hardware(device, plan.recipe, plan.spaces)
+    name = slug(f"{plan.recipe.algo.name}-{plan.recipe.env.id}")
+    if source and source in catalogue.recipes().values() and not {"algo.name", "env.id"} & options.keys():
+        name = source.parent.name
+    folder = None if out is None else RunFolder(Path(out))
+    if folder:
+        folder.require_empty()
+    plan.recipe.to_toml()
+    # The trainer is built first, so that one which cannot be built leaves no folder behind.
+    with _trainer(plan, hardware) as trainer:
+        folder = folder or RunFolder.claim_new(name)
+        folder.path.mkdir(parents=True, exist_ok=True)
+        with folder.locked():
+            folder.require_empty()
+            log.info("Training %s with seed %d in %s, on %s.", name, plan.recipe.seed, folder.path, hardware)
+            return _run(Loop(plan, trainer, folder, RunRecord(name=name, hardware=hardware), progress), callbacks)
+
+
+def resume(
+    run: str | os.PathLike[str],
+    *,
+    steps: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    device: str = "auto",
+    env: EnvFactory | None = None,
+    trust: Collection[str] = (),
+    callbacks: Sequence[Callback] = (),
+    progress: bool = False,
+) -> TrainResult:
+    """Go on from a run's checkpoint, to `steps` in total. `env` is for a run that was started with a function."""
+    folder = RunFolder(Path(run))
+    folder.read_record()
+    with folder.locked():
+        record, tables = folder.read_record(), read_trusted_recipe(folder.recipe, trust)
+        overrides = merge(nest(settings or {}), {} if steps is None else {"steps": steps})
+        before = make_plan(tables, env, folder.recipe)
+        plan = make_plan(merge(tables, overrides), env) if overrides else before
+        state = read_checkpoint(folder.checkpoint) if folder.checkpoint.exists() else None
+        reached = state["done_at"]["save"] if state else 0
+        changes = changes_between(before, plan, reached)
+        if record.outcome and not changes:
+            log.info("This run has finished. To extend it, give --steps a total above %d.", record.outcome.steps)
+            return folder.result(record.outcome, plan.recipe)
+        if record.outcome and not state:
+            raise AgentZooError(f"{folder.path} has finished and keeps no checkpoint, so it cannot go on.")
+        if changes and plan.recipe.steps <= reached:
+            raise AgentZooError(f"This run is already at step {reached:,}. Give --steps a total above that.")
+        hardware = choose_hardware(device, plan.recipe, plan.spaces, record.hardware)
+        record = RunRecord(name=record.name, hardware=hardware, changes=record.changes + changes)
+        log.info(
+            "Resuming %s at step %s of %s, on %s.", folder.path, f"{reached:,}", f"{plan.recipe.steps:,}", hardware
+        )
+        with _trainer(plan, hardware) as trainer:
+            loop = Loop(plan, trainer, folder, record, progress)
+            if state:
+                loop.restore(state)
+                state.clear()  # or a second copy of replay would stay in memory
+            return _run(loop, callbacks)
+
+
+@contextmanager
+def _trainer(plan: Plan, hardware: Hardware) -> Iterator[Trainer]:
+    copies = plan.environment.make_copies(plan.recipe.env.copies)
+    with closing(copies), torch_set_up(hardware, plan.recipe.seed):
+        yield Trainer(plan, hardware, copies)
+
+
+def _run(loop: Loop, callbacks: Sequence[Callback]) -> TrainResult:
+    if loop.recipe.env.id != FACTORY_ID:
+        remember_consent(loop.recipe.env.config)
+    loop.folder.write(loop.record, loop.recipe)
+    outcome = loop.run(callbacks)
+    loop.folder.write(loop.record.model_copy(update={"outcome": outcome}), loop.recipe)
+    return loop.folder.result(outcome, loop.recipe)

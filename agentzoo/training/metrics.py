@@ -1,0 +1,32 @@
+"""`metrics.jsonl`: one JSON object per line."""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+Callback = Callable[[dict[str, Any]], object]
+
+
+class MetricsLog:
+    def __init__(self, path: Path, keep: int, callbacks: Sequence[Callback] = ()) -> None:
+        """Rows beyond the first `keep` bytes came after the checkpoint. They go, since their steps will run again."""
+        self._file, self._callbacks = path.open("ab"), callbacks
+        self._file.truncate(min(keep, self._file.tell()))
+
+    def write(self, row: dict[str, Any]) -> None:
+        self._file.write(json.dumps(row).encode() + b"\n")
+        if row["kind"] != "episode":  # those can come by the thousand each second
+            self._file.flush()
+        for callback in self._callbacks:
+            callback(row)
+
+    def sync(self) -> int:
+        """Put every row on the disk, and return how many bytes they take."""
+        self._file.flush()
+        os.fsync(self._file.fileno())
+        return os.fstat(self._file.fileno()).st_size
+
+    def close(self) -> None:
+        self._file.close()

@@ -1,0 +1,67 @@
+"""Writes that either finish or leave the old content in place."""
+
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+
+def home() -> Path:
+    """The local store."""
+    return Path(os.environ.get("AGENTZOO_HOME") or platformdirs.user_data_dir("agentzoo")).expanduser().absolute()
+
+
+def slug(text: str) -> str:
+    """`text` as a folder or repository name that every system accepts."""
+    return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")
+
+
+def _scratch_beside(path: Path) -> Path:
+    return path.with_name(f".partial-{uuid.uuid4().hex[:12]}{path.suffix}")
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    elif path.exists():
+        path.unlink()
+
+
+def remove_leftovers(folder: Path) -> None:
+    """Delete what a killed writer left behind. The caller must be the folder's only writer."""
+    for path in folder.glob(".partial-*"):
+        _remove(path)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path for a file or folder, which takes the place of `path` if the block succeeds."""
+    scratch, old = _scratch_beside(path), _scratch_beside(path)
+    try:
+        yield scratch
+        for file in scratch.iterdir() if scratch.is_dir() else [scratch]:
+            with file.open("rb+") as written:
+                os.fsync(written.fileno())
+        if scratch.is_dir() and path.is_dir():
+            path.rename(old)  # no system renames onto a full folder
+        scratch.replace(path)
+    finally:
+        _remove(scratch)
+        _remove(old)
+
+
+def write_file(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(text.encode())
+
+
+def write_folder(path: Path, files: Mapping[str, bytes]) -> None:
+    with replacing(path) as scratch:
+        scratch.mkdir(parents=True)
+        for name, content in files.items():
+            (scratch / name).write_bytes(content)

@@ -1,0 +1,111 @@
+"""`config.json`: all that is needed to play an agent and to earn its score again."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, JsonValue
+
+from agentzoo.errors import SettingsError
+from agentzoo.registry import Count, EnvConfig, Fraction, Part, Settings, Size, validate
+from agentzoo.registry.recipes import read_text
+from agentzoo.zoo.spaces import Spaces
+
+FORMAT_VERSION = 1
+MANIFEST = "config.json"
+WEIGHTS = "model.safetensors"
+CRITIC = "critic.safetensors"
+RECIPE = "recipe.toml"
+CARD = "README.md"
+
+WeightsFile = Literal["model.safetensors", "critic.safetensors"]
+
+
+class PolicyConfig(Settings):
+    network: Part
+    head: Part  # how the network's features become an action: see `agentzoo.policies.heads`
+
+
+class Protocol(Settings):
+    """The rules under which a score is earned."""
+
+    name: str
+    epsilon: Fraction = 0.0  # the chance of a uniformly random action; other actions are greedy
+    max_steps: Annotated[Size, Field(le=10_000_000)] = 100_000  # so that an environment with no time limit ends
+    env_kwargs: dict[str, JsonValue] = {}
+
+    @property
+    def actions(self) -> str:
+        return (
+            f"greedy actions, {self.epsilon:.3g} of them replaced by random ones" if self.epsilon else "greedy actions"
+        )
+
+
+class Score(Settings):
+    env: str
+    protocol: Protocol
+    conditions: str = ""  # the environment's own account of its settings
+    episodes: Size
+    seed: Count
+    mean: float
+    std: float
+    ci95: tuple[float, float] | None  # for the mean; None after a single episode
+
+
+class Change(Settings):
+    """A setting that was changed when a run was resumed."""
+
+    step: Count
+    key: str
+    old: JsonValue
+    new: JsonValue
+
+
+class Provenance(Settings):
+    steps: Count  # when these weights were taken
+    run_steps: Count  # how far the run went
+    updates: Count
+    seed: Count
+    seconds: float
+    hardware: str
+    versions: dict[str, str]
+    seeds_tried: Size = 1
+    changes: list[Change] = []
+    curve: list[tuple[Count, float]] = []  # the step and mean return of each check that picked the best agent
+
+
+class Manifest(Settings):
+    format_version: Literal[1] = 1
+    name: str
+    description: str = ""
+    algorithm: str
+    env: EnvConfig
+    spaces: Spaces
+    policy: PolicyConfig
+    sha256: dict[WeightsFile, Annotated[str, Field(pattern="^[0-9a-f]{64}$")]] = {}
+    protocol: Protocol
+    results: list[Score] = []  # the first is the headline, earned under `protocol`
+    provenance: Provenance | None = None
+
+    @property
+    def mean(self) -> float | None:
+        return self.results[0].mean if self.results else None
+
+
+def read_versioned(path: Path, newest: int) -> dict[str, Any]:
+    """A JSON file of ours, refused if a later release wrote it."""
+    try:
+        data = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise SettingsError(f"{path} is not valid JSON: {error}") from None
+    version = data.get("format_version") if isinstance(data, dict) else None
+    if not isinstance(version, int | float):
+        raise SettingsError(f"{path} has no format_version, so agentzoo did not write it.")
+    if version > newest:
+        raise SettingsError(f"{path} has format version {version}; this release reads {newest}. Upgrade agentzoo.")
+    return data
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    return validate(Manifest, read_versioned(path, FORMAT_VERSION), source=path)

@@ -1,0 +1,99 @@
+"""DQN (Mnih et al. 2013 and 2015) and Double DQN (van Hasselt, Guez and Silver 2016). Only the target differs."""
+
+from typing import Annotated, Any
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from agentzoo.learning import Batch, Context, ReplayAlgorithm, ReplaySettings, Target, Transitions, losses
+from agentzoo.registry import ADJUSTABLE, Size
+from agentzoo.zoo.spaces import Spaces
+
+FOR_VECTORS = {
+    "steps": 100_000,
+    "average_steps": 2_000,
+    "env": {"copies": 10},
+    "algo": {"lr": 1e-3, "batch_size": 128, "train_every": 10, "n_step": 3, "target_every": 250},
+    "network": {"name": "mlp", "hidden": [64, 64]},
+    "exploration": {"name": "epsilon-greedy", "epsilon": {"name": "linear", "start": 1.0, "end": 0.05, "steps": "10%"}},
+}
+FOR_IMAGES = {
+    "steps": 2_000_000,
+    "average_steps": 50_000,
+    "env": {"copies": 10},
+    "algo": {
+        "lr": 3e-4,
+        "optimiser_epsilon": 1e-5,
+        "buffer_size": 1_000_000,
+        "learning_starts": 10_000,
+        "train_every": 16,
+        "n_step": 5,
+        "priority_exponent": 0.5,
+        "target_every": 4_000,
+        "dueling": True,
+    },
+    "network": {
+        "name": "cnn",
+        "convolutions": [[16, 8, 4], [32, 4, 2], [32, 3, 1]],
+        "hidden": [256],
+        "layer_norm": True,
+    },
+    "exploration": {"name": "epsilon-greedy", "epsilon": {"name": "linear", "start": 1.0, "end": 0.01, "steps": "5%"}},
+}
+
+
+class DQNSettings(ReplaySettings):
+    target_every: Annotated[Size, ADJUSTABLE] = Field(
+        1_000, description="steps between target copies; `dqn-2013` has none"
+    )
+    dueling: bool = Field(False, description="learn a state value and advantages (Wang et al. 2016)")
+    shared_bias: bool = Field(False, description="one output bias for all actions")
+
+
+class DQN2013(ReplayAlgorithm):
+    Settings = DQNSettings
+    saved = ("optimiser",)
+    settings: DQNSettings
+
+    @classmethod
+    def defaults(cls, spaces: Spaces) -> dict[str, Any]:
+        return FOR_IMAGES if spaces.images else FOR_VECTORS
+
+    def __init__(self, settings: DQNSettings, context: Context) -> None:
+        super().__init__(settings, context)
+        self.policy = context.build_policy("q-values", dueling=settings.dueling, shared_bias=settings.shared_bias)
+        self.online = self.policy.model
+        self.optimiser = self.build_optimiser(self.online)
+
+    def td_target(self, batch: Batch, next_state: Tensor) -> Tensor:
+        return losses.q_target(batch.reward, batch.discount, self.online(next_state))
+
+    def update(self, batch: Batch) -> dict[str, Tensor]:
+        with torch.no_grad():
+            target = self.td_target(batch, self.policy.encoder(batch.next_observation))
+        value = losses.taken(self.online(self.policy.encoder(batch.observation)), batch.action)
+        loss = losses.huber(value, target, batch.weight)
+        self.optimiser.minimise(loss)
+        return {"loss": loss, "value": value, "error": target - value.detach()}
+
+
+class DQN(DQN2013):
+    saved = ("target",)
+
+    def __init__(self, settings: DQNSettings, context: Context) -> None:
+        super().__init__(settings, context)
+        self.target = Target(self.optimiser)
+
+    def learn(self, transitions: Transitions, step: int) -> None:
+        if self.crossings(step, self.settings.target_every):
+            self.target.follow()
+        super().learn(transitions, step)
+
+    def td_target(self, batch: Batch, next_state: Tensor) -> Tensor:
+        return losses.q_target(batch.reward, batch.discount, self.target(next_state))
+
+
+class DoubleDQN(DQN):
+    def td_target(self, batch: Batch, next_state: Tensor) -> Tensor:
+        return losses.double_q_target(batch.reward, batch.discount, self.online(next_state), self.target(next_state))

@@ -1,0 +1,18 @@
+from agentzoo.registry import EnvironmentSpec, Spec, hookimpl
+
+AGENTZOO_API = 1
+
+
+@hookimpl
+def agentzoo_specs() -> list[Spec]:
+    return [
+        EnvironmentSpec(
+            "atari",
+            "ALE/<Game>-v5 and <Game>NoFrameskip-v4, preprocessed in native code",
+            f"{__name__}.atari:Atari",
+            claims=r"ALE/\w+-v5|\w+NoFrameskip-v[04]",
+        ),
+        EnvironmentSpec(
+            "gymnasium", "Any Gymnasium id", f"{__name__}.registered:Registered", claims=r"(?s).*", fallback=True
+        ),
+    ]

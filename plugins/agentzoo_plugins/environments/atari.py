@@ -1,0 +1,184 @@
+"""Atari games with the preprocessing of Mnih et al. 2015, on ale-py's native vector environment."""
+
+import operator
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import ale_py
+import gymnasium as gym
+import numpy as np
+from ale_py.vector_env import AtariVectorEnv
+from pydantic import Field
+
+from agentzoo.environments import Copies, Environment, Step, unknown_environment
+from agentzoo.errors import AgentZooError
+from agentzoo.registry import Count, EnvConfig, Fraction, Settings, Size, validate
+from agentzoo.zoo import Protocol
+
+FRAMES_PER_STEP = 4
+STACK = 4
+SERVE_PATIENCE = 8  # steps
+
+
+class Rules(Settings):
+    """The keys of `env.kwargs`."""
+
+    repeat_action_probability: Fraction
+    noop_max: Annotated[Count, Field(le=1000)]
+    max_num_frames_per_episode: Annotated[Size, Field(le=2**31 - 1)] = 108_000
+    full_action_space: bool = False
+    serve: bool = False  # press FIRE for an agent that has not, shortly after the start or a lost life
+
+
+def _protocol(name: str, epsilon: float, sticky: float, noops: int, frames: int) -> Protocol:
+    rules: dict[str, Any] = {
+        "repeat_action_probability": sticky,
+        "noop_max": noops,
+        "max_num_frames_per_episode": frames,
+    }
+    return Protocol(
+        name=name, epsilon=epsilon, max_steps=frames // FRAMES_PER_STEP, env_kwargs=rules | {"serve": False}
+    )
+
+
+NATURE = _protocol("nature", epsilon=0.05, sticky=0.0, noops=30, frames=18_000)
+GREEDY = _protocol("greedy", epsilon=0.0, sticky=0.0, noops=30, frames=18_000)
+STICKY = _protocol("sticky", epsilon=0.01, sticky=0.25, noops=0, frames=108_000)
+
+
+class Game(gym.Env):
+    """One game on a native thread of its own, so that it can be reseeded, or left idle, without the others."""
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 60 // FRAMES_PER_STEP}
+
+    def __init__(self, rom: str, rules: Rules, render_mode: str | None = None) -> None:
+        self.render_mode = render_mode
+        options = rules.model_dump(exclude={"serve"}) | {
+            "num_threads": 1,
+            "frameskip": FRAMES_PER_STEP,
+            "stack_num": 1,  # stacked here, since the native stack starts with black frames and Gymnasium's does not
+            "reward_clipping": False,
+            "use_fire_reset": False,
+            "episodic_life": False,
+            "life_loss_info": False,
+        }
+        self._emulators = [AtariVectorEnv(rom, 1, **options)]
+        if render_mode:  # the native environment cannot render, so a twin in colour plays along
+            self._emulators.append(AtariVectorEnv(rom, 1, grayscale=False, img_height=210, img_width=160, **options))
+        names = [ale_py.Action(action).name for action in self._emulators[0].ale.get_action_set()]
+        self._fires = [index for index, name in enumerate(names) if "FIRE" in name] if rules.serve else []
+        self._actions = np.arange(len(names)).reshape(-1, 1)
+        self.action_space = gym.spaces.Discrete(len(names))
+        self.observation_space = gym.spaces.Box(0, 255, (STACK, 84, 84), np.uint8)
+        self._stack: np.ndarray | None = None
+        self._picture: np.ndarray | None = None
+        self._lives = 0
+        self._waited: int | None = None  # steps since the ball could have been served
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        if seed is None and self._stack is None:
+            seed = int(self.np_random.integers(2**31))
+        starts = [emulator.reset(seed=None if seed is None else seed % 2**31) for emulator in self._emulators]
+        self._stack, self._picture = starts[0][0][0].repeat(STACK, axis=0), starts[-1][0][0, 0]
+        self._lives, self._waited = int(starts[0][1]["lives"][0]), 0
+        return self._stack, {"lives": self._lives}
+
+    def send(self, action: Any) -> None:
+        if self._stack is None:
+            raise gym.error.ResetNeeded("Call reset before step.")
+        action = operator.index(action)
+        if not 0 <= action < len(self._actions):  # the emulator would hang
+            raise AgentZooError(f"The action {action} is outside {self.action_space}.")
+        if self._fires and self._waited is not None:
+            action = self._fires[0] if self._waited >= SERVE_PATIENCE else action
+            self._waited = None if action in self._fires else self._waited + 1
+        for emulator in self._emulators:
+            emulator.send(self._actions[action])
+
+    def receive(self) -> Step:
+        assert self._stack is not None
+        frames, reward, terminated, truncated, info = self._emulators[0].recv()
+        if self.render_mode:
+            self._picture = self._emulators[1].recv()[0][0, 0]
+        lives = int(info["lives"][0])
+        if lives < self._lives:
+            self._waited = 0
+        self._stack, self._lives = np.concatenate([self._stack[1:], frames[0]]), lives
+        return self._stack, float(reward[0]), bool(terminated[0]), bool(truncated[0]), {"lives": lives}
+
+    def step(self, action: Any) -> Step:
+        self.send(action)
+        return self.receive()
+
+    def render(self) -> Any:
+        return self._picture if self.render_mode else None
+
+    def close(self) -> None:
+        self._emulators.clear()
+
+
+class Games(Copies):
+    envs: Sequence[Game]
+
+    def step(self, which: Sequence[int], actions: Sequence[Any]) -> list[Step]:
+        for copy, action in zip(which, actions, strict=True):
+            self.envs[copy].send(action)
+        return [self.envs[copy].receive() for copy in which]
+
+
+class Atari(Environment):
+    seeds_episodes = False  # a new seed reloads the ROM, which takes as long as 200 steps
+
+    def __init__(self, config: EnvConfig) -> None:
+        super().__init__(config)
+        if config.id not in self.ids():
+            raise unknown_environment(config.id)
+        registered = gym.registry[config.id].kwargs
+        self.rom, sticky = registered["game"], registered["repeat_action_probability"]
+        defaults = {"repeat_action_probability": sticky, "noop_max": 0 if sticky else 30}
+        self.rules = validate(Rules, defaults | config.kwargs, table="env.kwargs")
+
+    @classmethod
+    def ids(cls) -> list[str]:
+        return [name for name, spec in gym.registry.items() if str(spec.entry_point).startswith("ale_py")]
+
+    @classmethod
+    def is_safe(cls, env_id: str, key: str, value: Any) -> bool:
+        return key in Rules.model_fields
+
+    def make(self, render_mode: str | None = None) -> Game:
+        return Game(self.rom, self.rules, render_mode)
+
+    def make_copies(self, count: int) -> Copies:
+        return Games([self.make() for _ in range(count)])
+
+    def defaults(self) -> dict[str, Any]:
+        return {
+            "env": {"clip_rewards": True, "life_loss_terminates": True},
+            "evaluation": {"episodes": 10, "final_episodes": 30},
+        }
+
+    def protocols(self) -> list[Protocol]:
+        return [STICKY, NATURE, GREEDY] if self.rules.repeat_action_probability else [NATURE, STICKY, GREEDY]
+
+    def for_watching(self, protocol: Protocol) -> Protocol:
+        # A little randomness stays, to break the loops that a greedy agent can fall into.
+        kwargs = protocol.env_kwargs | {"serve": True}
+        return protocol.model_copy(
+            update={"name": "watching", "epsilon": min(protocol.epsilon, 0.01), "env_kwargs": kwargs}
+        )
+
+    def conditions(self) -> str:
+        rules = self.rules
+        sticky = rules.repeat_action_probability
+        return ", ".join(
+            [
+                f"sticky actions {sticky:g}" if sticky else "no sticky actions",
+                f"{FRAMES_PER_STEP} frames a step",
+                f"up to {rules.noop_max} no-ops" if rules.noop_max else "no no-ops",
+                f"at most {rules.max_num_frames_per_episode:,} frames",
+                "whole games, raw score",
+                "serving the ball with FIRE if the agent does not" if rules.serve else "no FIRE pressed for the agent",
+            ]
+        )

@@ -1,0 +1,100 @@
+"""Whatever Gymnasium's registry holds, or a module adds to it."""
+
+import ctypes.util
+import importlib
+import os
+import re
+import sys
+from typing import Any
+
+import gymnasium as gym
+
+from agentzoo.environments import Environment, unknown_environment
+from agentzoo.errors import AgentZooError, missing_extra
+from agentzoo.registry import EnvConfig
+
+# Arguments of Gymnasium's own environments that only set the rules or the physics.
+SAFE_NUMBERS = re.compile(
+    r"max_episode_steps|sutton_barto_reward|g|goal_velocity|continuous|gravity|enable_wind|(wind|turbulence)_power"
+    r"|hardcore|lap_complete_percent|domain_randomize|is_slippery|success_rate|natural|sab|is_rainy|fickle_passenger"
+    r"|\w+_weight|healthy_reward|terminate_when_unhealthy|reset_noise_scale|(ex|in)clude_\w+_observation"
+)
+
+
+class Registered(Environment):
+    def __init__(self, config: EnvConfig) -> None:
+        super().__init__(config)
+        os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+        module, _, name = config.id.rpartition(":")
+        if module:
+            _import(module)
+        if name not in gym.registry:
+            _refuse_retired(name)
+            raise unknown_environment(name)
+        self.spec = gym.registry[name]
+
+    @classmethod
+    def ids(cls) -> list[str]:
+        return list(gym.registry)
+
+    @classmethod
+    def is_safe(cls, env_id: str, key: str, value: Any) -> bool:
+        if not str(getattr(gym.registry.get(env_id), "entry_point", "")).startswith("gymnasium.envs."):
+            return False
+        if key == "map_name":
+            return value in ("4x4", "8x8")
+        if key == "desc":
+            return isinstance(value, list) and bool(
+                re.fullmatch(r"([SFHG]{1,64},){1,64}", "".join(f"{row}," for row in value))
+            )
+        return bool(SAFE_NUMBERS.fullmatch(key)) and isinstance(value, int | float)
+
+    def make(self, render_mode: str | None = None) -> gym.Env:
+        source = str(self.spec.entry_point)
+        kwargs: dict[str, Any] = self.config.kwargs | ({"render_mode": render_mode} if render_mode else {})
+        if render_mode and ".mujoco." in source:
+            _choose_offscreen_backend()
+        try:
+            return gym.make(self.spec.id, **{"disable_env_checker": True, **kwargs})
+        except Exception as error:
+            extra = next((extra for extra in ("box2d", "mujoco") if f"gymnasium.envs.{extra}" in source), None)
+            if extra and isinstance(error, gym.error.DependencyNotInstalled):
+                raise missing_extra(self.config.id, extra) from None
+            _refuse_retired(self.spec.id)
+            cause = str(error).split(" was raised from the environment creator")[0].rstrip(".")
+            advice = " Check env.kwargs." * bool(self.config.kwargs)
+            raise AgentZooError(f"Cannot make {self.config.id}: {type(error).__name__}: {cause}.{advice}") from error
+
+
+def _import(module: str) -> None:
+    if "" not in sys.path:
+        sys.path.append("")  # the working directory, last, so that it can hide no installed package
+    try:
+        importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise AgentZooError(
+            f"Cannot import {module}: there is no module {error.name}. Install it, or run from the folder that holds it."
+        ) from None
+    except Exception as error:
+        raise AgentZooError(f"Importing {module} raised {type(error).__name__}: {error}") from error
+
+
+def _refuse_retired(name: str) -> None:
+    stem, _, version = name.rpartition("-v")
+    versions = [spec.version or 0 for spec in gym.registry.values() if spec.id == f"{stem}-v{spec.version}"]
+    runnable = name in gym.registry and isinstance(gym.registry[name].entry_point, str)
+    if version.isdecimal() and int(version) < max(versions, default=0) and not runnable:
+        raise AgentZooError(
+            f"{name} is retired in Gymnasium {gym.__version__}. Its successor is {stem}-v{max(versions)}, "
+            f"whose scores may differ. To use it, add: --env {stem}-v{max(versions)}"
+        )
+
+
+def _choose_offscreen_backend() -> None:
+    if sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("MUJOCO_GL"):
+        return
+    if not ctypes.util.find_library("OSMesa"):
+        raise AgentZooError(
+            "To draw without a screen MuJoCo needs OSMesa (apt install libosmesa6) or, with a GPU, MUJOCO_GL=egl."
+        )
+    os.environ["MUJOCO_GL"] = "osmesa"

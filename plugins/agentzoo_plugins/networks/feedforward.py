@@ -1,0 +1,106 @@
+"""Dense and convolutional networks."""
+
+import math
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn import functional
+
+from agentzoo.errors import IncompatibleError
+from agentzoo.policies import Network, NetworkSettings
+from agentzoo.registry import Amount, Size
+
+Width = Annotated[Size, Field(le=16_384)]
+
+MAX_ACTIVATIONS = 2**24  # per layer and image
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": torch.relu_,
+    "tanh": torch.tanh,
+    "elu": functional.elu,
+    "gelu": functional.gelu,
+    "silu": functional.silu,
+    "leaky-relu": functional.leaky_relu,
+}
+
+
+class MLPSettings(NetworkSettings):
+    hidden: list[Width] = Field([256, 256], max_length=64, description="the width of each dense layer")
+    activation: Literal["relu", "tanh", "elu", "gelu", "silu", "leaky-relu"] = Field("relu", description="after each")
+    layer_norm: bool = Field(False, description="LayerNorm before each dense layer's activation")
+
+
+class MLP(Network):
+    Settings = MLPSettings
+
+    def __init__(self, settings: MLPSettings, shape: tuple[int, ...]) -> None:
+        super().__init__(settings, shape)
+        widths = [math.prod(shape), *settings.hidden]
+        self.layers = nn.ModuleList(map(nn.Linear, widths, settings.hidden))
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for width in settings.hidden if settings.layer_norm)
+        self.activation, self.width = ACTIVATIONS[settings.activation], widths[-1]
+
+    def forward(self, features: Tensor) -> Tensor:
+        features = features.flatten(1)
+        for depth, layer in enumerate(self.layers):
+            features = layer(features)
+            features = self.activation(self.norms[depth](features) if self.norms else features)
+        return features
+
+
+class CNNSettings(MLPSettings):
+    hidden: list[Width] = Field([512], max_length=64, description="the width of each dense layer")
+    convolutions: list[tuple[Width, Width, Width]] = Field(
+        [(32, 8, 4), (64, 4, 2), (64, 3, 1)],
+        min_length=1,
+        max_length=64,
+        description="filters, size and stride of each",
+    )
+    motion_gain: Amount = Field(
+        0.0, description="above 0, see the newest stacked frame and the changes between frames, times this"
+    )
+
+
+class CNN(Network):
+    """By default the network of Mnih et al. 2015."""
+
+    Settings = CNNSettings
+    scales_pixels = True
+    mixing: Tensor
+
+    def __init__(self, settings: CNNSettings, shape: tuple[int, ...]) -> None:
+        super().__init__(settings, shape)
+        if len(shape) != 3 or shape[0] > 64:
+            raise IncompatibleError("The cnn network needs uint8 images of up to 64 channels. Use network.name=mlp.")
+        channels, *sides = shape
+        self.register_buffer("mixing", _input_mixing(channels, settings.motion_gain), persistent=False)
+        self.convolutions = nn.ModuleList()
+        for filters, size, stride in settings.convolutions:
+            sides = [(side - size) // stride + 1 for side in sides]
+            if min(sides) < 1 or filters * math.prod(sides) > MAX_ACTIVATIONS:
+                raise IncompatibleError(f"network.convolutions do not fit images of shape {shape}. Change their sizes.")
+            self.convolutions.append(nn.Conv2d(channels, filters, size, stride))
+            channels = filters
+        self.convolutions.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.dense = MLP(settings, (channels, *sides))
+        self.width = self.dense.width
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        first, *others = self.convolutions
+        assert isinstance(first, nn.Conv2d)
+        kernel = (first.weight.permute(0, 2, 3, 1) @ self.mixing).permute(0, 3, 1, 2)
+        features = functional.conv2d(pixels, kernel, first.bias, first.stride).relu_()
+        for convolution in others:
+            features = convolution(features).relu_()
+        return self.dense(features.permute(0, 2, 3, 1))  # flattened in memory order, which needs no copy
+
+
+def _input_mixing(channels: int, motion_gain: float) -> Tensor:
+    """The matrix from raw frames to what the first convolution sees. It is applied to the kernel, which is smaller."""
+    mixing = torch.eye(channels, device="cpu")
+    if motion_gain:
+        mixing[:-1] = motion_gain * mixing.diff(dim=0)
+    return mixing / 255
