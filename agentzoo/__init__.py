@@ -15,21 +15,31 @@ os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 if TYPE_CHECKING:
     from agentzoo.evaluation import enjoy as enjoy
     from agentzoo.evaluation import evaluate as evaluate
+    from agentzoo.interchange import export_onnx as export_onnx
+    from agentzoo.interchange import import_agent as import_agent
     from agentzoo.policies import Agent as Agent
     from agentzoo.policies import load as load
+    from agentzoo.sharing import push as push
+    from agentzoo.sharing import verify as verify
     from agentzoo.training import resume as resume
     from agentzoo.training import train as train
     from agentzoo.zoo import pull as pull
+    from agentzoo.zoo import search as search
 
 # Imported on first use, so that commands which only read files never load torch.
 _HOMES = {
     "Agent": "policies",
     "enjoy": "evaluation",
     "evaluate": "evaluation",
+    "export_onnx": "interchange",
+    "import_agent": "interchange",
     "load": "policies",
     "pull": "zoo",
+    "push": "sharing",
     "resume": "training",
+    "search": "zoo",
     "train": "training",
+    "verify": "sharing",
 }
 
 

@@ -3,7 +3,7 @@
 import click
 
 from agentzoo import __version__
-from agentzoo.cli import agents, playing, plugins, training
+from agentzoo.cli import agents, interchange, playing, plugins, sharing, studies, training
 from agentzoo.cli.common import Group
 
 
@@ -16,6 +16,6 @@ def main() -> None:
     """
 
 
-for module in (agents, playing, training, plugins):
+for module in (agents, playing, training, sharing, interchange, plugins, studies):
     for command in module.COMMANDS:
         main.add_command(command)

@@ -9,9 +9,11 @@ from agentzoo.registry.specs import (
     CatalogueSpec,
     EnvironmentSpec,
     ExplorationSpec,
+    ImporterSpec,
     NetworkSpec,
     ScheduleSpec,
     Spec,
+    WrapperSpec,
 )
 
 __all__ = [
@@ -25,6 +27,7 @@ __all__ = [
     "EnvironmentSpec",
     "ExplorationSpec",
     "Fraction",
+    "ImporterSpec",
     "NetworkSpec",
     "Part",
     "Positive",
@@ -34,6 +37,7 @@ __all__ = [
     "Settings",
     "Size",
     "Spec",
+    "WrapperSpec",
     "hookimpl",
     "merge",
     "read_recipe",

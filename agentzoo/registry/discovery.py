@@ -78,7 +78,7 @@ def _specs_of(point: EntryPoint) -> list[Spec]:
     if (stated := getattr(plugin, "AGENTZOO_API", None)) != hooks.API_VERSION:
         raise ValueError(f"it states AGENTZOO_API = {stated}, and this agentzoo needs {hooks.API_VERSION}")
     specs = [spec for result in manager.hook.agentzoo_specs() for spec in result]
-    if not specs or not all(isinstance(spec, Spec) for spec in specs):
+    if not manager.get_hookcallers(plugin) or not all(isinstance(spec, Spec) for spec in specs):
         raise TypeError("it needs a function agentzoo_specs, marked @hookimpl, that returns a list of specs")
     return specs
 

@@ -21,10 +21,13 @@ class EnvConfig(Settings):
 
     id: str = Field(max_length=200)
     kwargs: dict[str, JsonValue] = {}
+    wrappers: list[Part] = Field([], max_length=32)  # innermost first
+    action_mask: str = ""  # the key in `info` that marks the allowed actions; empty for none
 
 
 class EnvRecipe(EnvConfig):
     copies: Annotated[Size, Field(le=4096)] = 1
+    workers: Annotated[Count, Field(le=256)] = 0  # processes that step the copies; 0 steps them in this one
     # These two change what the learner sees, never a reported score.
     clip_rewards: bool = False
     life_loss_terminates: bool = False

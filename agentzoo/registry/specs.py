@@ -64,6 +64,18 @@ class EnvironmentSpec(Spec):
     fallback: bool = False  # asked only when no other plugin claims the id
 
 
+class WrapperSpec(Spec):
+    """`target` is a subclass of `agentzoo.environments.Wrapping`."""
+
+    kind = "wrapper"
+
+
+class ImporterSpec(Spec):
+    """`target` is a subclass of `agentzoo.zoo.importers.Importer`."""
+
+    kind = "importer"
+
+
 class CatalogueSpec(Spec):
     """`target` is a package whose folders are agents or hold a `recipe.toml`."""
 

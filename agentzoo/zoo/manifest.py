@@ -74,6 +74,15 @@ class Provenance(Settings):
     curve: list[tuple[Count, float]] = []  # the step and mean return of each check that picked the best agent
 
 
+class Origin(Settings):
+    """Credit for an agent that another tool trained."""
+
+    tool: str
+    source: str  # a Hub repository and revision, or a file's name
+    licence: str = ""  # the Hub's identifier, such as "mit"; empty if the source states none
+    notices: list[str] = []  # what the import had to change, such as a retired environment id
+
+
 class Manifest(Settings):
     format_version: Literal[1] = 1
     name: str
@@ -86,6 +95,7 @@ class Manifest(Settings):
     protocol: Protocol
     results: list[Score] = []  # the first is the headline, earned under `protocol`
     provenance: Provenance | None = None
+    origin: Origin | None = None
 
     @property
     def mean(self) -> float | None:
