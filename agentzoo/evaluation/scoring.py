@@ -16,6 +16,7 @@ from agentzoo.policies.threads import default_threads, torch_threads
 from agentzoo.progress import progress_bar
 from agentzoo.registry import Count, Settings, Size, validate
 from agentzoo.zoo import Protocol, Score
+from agentzoo.zoo.manifest import ValueGap
 from agentzoo.zoo.store import AgentName
 
 
@@ -40,6 +41,7 @@ class Evaluation:
     mean: float
     std: float
     ci95: tuple[float, float] | None  # for the mean; None after a single episode
+    value: ValueGap | None = None
 
     def score(self) -> Score:
         """The summary that a manifest keeps."""

@@ -41,6 +41,21 @@ class Protocol(Settings):
         )
 
 
+class Objective(Settings):
+    """The units that an agent's values were trained in."""
+
+    gamma: Fraction
+    clip_rewards: bool = False
+    life_loss_terminates: bool = False
+
+
+class ValueGap(Settings):
+    """Means over the states that an agent visited, in the units of its `Objective`."""
+
+    predicted: float  # its own estimate of each state's value
+    earned: float  # the discounted return that really followed
+
+
 class Score(Settings):
     env: str
     protocol: Protocol
@@ -50,6 +65,7 @@ class Score(Settings):
     mean: float
     std: float
     ci95: tuple[float, float] | None  # for the mean; None after a single episode
+    value: ValueGap | None = None
 
 
 class Change(Settings):
@@ -70,6 +86,7 @@ class Provenance(Settings):
     hardware: str
     versions: dict[str, str]
     seeds_tried: Size = 1
+    started_from: str = ""  # the agent that the run was fine-tuned from
     changes: list[Change] = []
     curve: list[tuple[Count, float]] = []  # the step and mean return of each check that picked the best agent
 
@@ -92,6 +109,7 @@ class Manifest(Settings):
     spaces: Spaces
     policy: PolicyConfig
     sha256: dict[WeightsFile, Annotated[str, Field(pattern="^[0-9a-f]{64}$")]] = {}
+    objective: Objective | None = None
     protocol: Protocol
     results: list[Score] = []  # the first is the headline, earned under `protocol`
     provenance: Provenance | None = None
