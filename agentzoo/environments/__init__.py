@@ -1,14 +1,17 @@
 """What an environment plugin provides, and how one is chosen. Nothing here imports torch."""
 
-from agentzoo.environments.base import Copies, Environment, Step
+from agentzoo.environments.base import Environment
+from agentzoo.environments.copies import Copies, Step
 from agentzoo.environments.opening import EnvFactory, open_environment, unknown_environment
 from agentzoo.environments.spaces import describe_spaces, pack, to_env_actions
+from agentzoo.environments.wrapping import Wrapping
 
 __all__ = [
     "Copies",
     "EnvFactory",
     "Environment",
     "Step",
+    "Wrapping",
     "describe_spaces",
     "open_environment",
     "pack",

@@ -2,37 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, SupportsFloat
+from typing import Any, ClassVar
 
 import gymnasium as gym
 
-from agentzoo.errors import UnknownNameError
+from agentzoo.environments.copies import Copies
+from agentzoo.environments.workers import WorkerCopies
+from agentzoo.environments.wrapping import wrapping_for
+from agentzoo.errors import IncompatibleError, UnknownNameError
 from agentzoo.registry import EnvConfig
 from agentzoo.zoo import Protocol
-
-Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]  # what `gymnasium.Env.step` returns
-
-
-class Copies:
-    """Copies of one environment, stepped together.
-
-    No copy resets by itself. The caller thus sees each episode's true last observation, can seed every episode, and
-    can leave finished copies idle.
-    """
-
-    def __init__(self, envs: Sequence[gym.Env]) -> None:
-        self.envs = envs
-        self.observation_space, self.action_space = envs[0].observation_space, envs[0].action_space
-
-    def reset(self, which: Sequence[int], seeds: Sequence[int | None]) -> list[tuple[Any, dict[str, Any]]]:
-        return [self.envs[copy].reset(seed=seed) for copy, seed in zip(which, seeds, strict=True)]
-
-    def step(self, which: Sequence[int], actions: Sequence[Any]) -> list[Step]:
-        return [self.envs[copy].step(action) for copy, action in zip(which, actions, strict=True)]
-
-    def close(self) -> None:
-        for env in self.envs:
-            env.close()
 
 
 class Environment(ABC):
@@ -43,13 +22,35 @@ class Environment(ABC):
 
     def __init__(self, config: EnvConfig) -> None:
         self.config = config
+        self._wrappings = [wrapping_for(part) for part in config.wrappers]
 
     @abstractmethod
-    def make(self, render_mode: str | None = None) -> gym.Env:
-        """One environment, with the agent's preprocessing, raw rewards and whole episodes."""
+    def make_bare(self, render_mode: str | None = None) -> gym.Env:
+        """One environment, with this plugin's preprocessing, raw rewards and whole episodes. Callers use `make`."""
 
-    def make_copies(self, count: int) -> Copies:
-        return Copies([self.make() for _ in range(count)])
+    def group(self, envs: Sequence[gym.Env]) -> Copies:
+        """Override this to step what `make` returns faster than one at a time."""
+        return Copies(envs)
+
+    def make(self, render_mode: str | None = None) -> gym.Env:
+        """One environment as the agent meets it, inside the wrappers that `config` lists."""
+        env = self.make_bare(render_mode)
+        for part, wrapping in zip(self.config.wrappers, self._wrappings, strict=True):
+            try:
+                env = wrapping.wrap(env)
+            except Exception as error:
+                env.close()
+                cause = f"{type(error).__name__}: {error}".rstrip(".: ")
+                raise IncompatibleError(
+                    f"The wrapper {part.name} does not fit {self.config.id} ({cause}). Check env.wrappers."
+                ) from error
+        return env
+
+    def make_copies(self, count: int, workers: int = 0) -> Copies:
+        """Copies of what `make` returns, shared among `workers` other processes or, with 0, all in this one."""
+        if workers:
+            return WorkerCopies(self.make_copies, count, workers)
+        return self.group([self.make() for _ in range(count)])
 
     @classmethod
     def ids(cls) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import gymnasium as gym
 
 from agentzoo.environments.base import Environment
-from agentzoo.errors import AgentZooError, UnknownNameError
+from agentzoo.errors import AgentZooError, SettingsError, UnknownNameError
 from agentzoo.registry import EnvConfig, EnvironmentSpec, registry
 
 EnvFactory = Callable[[], gym.Env]
@@ -15,12 +15,16 @@ FACTORY_ID = "python-factory"
 
 
 class _FromFactory(Environment):
-    def __init__(self, factory: EnvFactory) -> None:
-        super().__init__(EnvConfig(id=FACTORY_ID))
+    def __init__(self, factory: EnvFactory, config: EnvConfig) -> None:
+        if config.kwargs:
+            raise SettingsError("env.kwargs cannot reach a function that makes the environment. Pass them inside it.")
+        super().__init__(config.model_copy(update={"id": FACTORY_ID}))
         self._factory = factory
 
-    def make(self, render_mode: str | None = None) -> gym.Env:
+    def make_bare(self, render_mode: str | None = None) -> gym.Env:
         env = self._factory()
+        if not isinstance(env, gym.Env):
+            raise AgentZooError(f"The factory must return a gymnasium.Env, not {type(env).__name__}.")
         if render_mode not in (None, env.render_mode):
             raise AgentZooError(f"To be watched, the factory must make its environment with {render_mode=}.")
         return env
@@ -39,10 +43,13 @@ def unknown_environment(env_id: str) -> UnknownNameError:
     return UnknownNameError("environment", env_id, known, registry().failures())
 
 
-def open_environment(source: EnvConfig | EnvFactory) -> Environment:
-    """This imports the module in a `module:Id`, so a config from a folder must first pass `require_trust`."""
+def open_environment(source: EnvConfig | EnvFactory, config: EnvConfig | None = None) -> Environment:
+    """This imports the module in a `module:Id`, so a config from a folder must first pass `require_trust`.
+
+    A factory takes its wrappers and action mask from `config`.
+    """
     if callable(source):
-        return _FromFactory(source)
+        return _FromFactory(source, config or EnvConfig(id=FACTORY_ID))
     if isinstance(source, gym.Env):
         raise AgentZooError("Several copies are needed, so give a function that makes the environment.")
     if source.id == FACTORY_ID:

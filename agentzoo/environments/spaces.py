@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from agentzoo.environments.base import Copies
+from agentzoo.environments.copies import Copies
 from agentzoo.errors import IncompatibleError
 from agentzoo.registry import validate
 from agentzoo.zoo.spaces import Spaces

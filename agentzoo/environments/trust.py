@@ -3,12 +3,14 @@
 import hashlib
 import json
 import shlex
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from agentzoo.environments.opening import plugin_for
+from agentzoo.environments.wrapping import wrapping_for
 from agentzoo.errors import UntrustedError
-from agentzoo.registry import EnvConfig
+from agentzoo.registry import EnvConfig, Part
 from agentzoo.zoo.files import home
 
 
@@ -23,7 +25,20 @@ def _requests(config: EnvConfig) -> list[str]:
     plugin = plugin_for(config.id)
     unchecked = [key for key, value in config.kwargs.items() if not plugin.is_safe(config.id, key, value)]
     imports = [f"import the module {module!r}"] if colon else []
-    return imports + [f"pass {key}={config.kwargs[key]!r:.80} to its environment" for key in unchecked]
+    arguments = [f"pass {key}={config.kwargs[key]!r:.80} to its environment" for key in unchecked]
+    return imports + arguments + list(_wrapper_requests(config.wrappers))
+
+
+def _wrapper_requests(parts: list[Part]) -> Iterator[str]:
+    for part in parts:
+        wrapping = wrapping_for(part)
+        for key, value in part.settings.items():
+            if not wrapping.is_safe(key, value):
+                yield f"pass {key}={value!r:.80} to the wrapper {part.name}"
+    # Each wrapper bounds its own cost, but a stack of stacks multiplies it.
+    for name, times in Counter(part.name for part in parts).items():
+        if times > 1:
+            yield f"apply the wrapper {name} {times} times"
 
 
 def remember_consent(config: EnvConfig) -> None:

@@ -13,11 +13,11 @@ from pydantic import Field
 from agentzoo.environments import Copies, Environment, Step, unknown_environment
 from agentzoo.errors import AgentZooError
 from agentzoo.registry import Count, EnvConfig, Fraction, Settings, Size, validate
+from agentzoo.wrappers import ServeWithFire
 from agentzoo.zoo import Protocol
 
 FRAMES_PER_STEP = 4
 STACK = 4
-SERVE_PATIENCE = 8  # steps
 
 
 class Rules(Settings):
@@ -65,15 +65,15 @@ class Game(gym.Env):
         self._emulators = [AtariVectorEnv(rom, 1, **options)]
         if render_mode:  # the native environment cannot render, so a twin in colour plays along
             self._emulators.append(AtariVectorEnv(rom, 1, grayscale=False, img_height=210, img_width=160, **options))
-        names = [ale_py.Action(action).name for action in self._emulators[0].ale.get_action_set()]
-        self._fires = [index for index, name in enumerate(names) if "FIRE" in name] if rules.serve else []
+        names = self.get_action_meanings()
         self._actions = np.arange(len(names)).reshape(-1, 1)
         self.action_space = gym.spaces.Discrete(len(names))
         self.observation_space = gym.spaces.Box(0, 255, (STACK, 84, 84), np.uint8)
         self._stack: np.ndarray | None = None
         self._picture: np.ndarray | None = None
-        self._lives = 0
-        self._waited: int | None = None  # steps since the ball could have been served
+
+    def get_action_meanings(self) -> list[str]:
+        return [ale_py.Action(action).name for action in self._emulators[0].ale.get_action_set()]
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
@@ -81,8 +81,7 @@ class Game(gym.Env):
             seed = int(self.np_random.integers(2**31))
         starts = [emulator.reset(seed=None if seed is None else seed % 2**31) for emulator in self._emulators]
         self._stack, self._picture = starts[0][0][0].repeat(STACK, axis=0), starts[-1][0][0, 0]
-        self._lives, self._waited = int(starts[0][1]["lives"][0]), 0
-        return self._stack, {"lives": self._lives}
+        return self._stack, {"lives": int(starts[0][1]["lives"][0])}
 
     def send(self, action: Any) -> None:
         if self._stack is None:
@@ -90,9 +89,6 @@ class Game(gym.Env):
         action = operator.index(action)
         if not 0 <= action < len(self._actions):  # the emulator would hang
             raise AgentZooError(f"The action {action} is outside {self.action_space}.")
-        if self._fires and self._waited is not None:
-            action = self._fires[0] if self._waited >= SERVE_PATIENCE else action
-            self._waited = None if action in self._fires else self._waited + 1
         for emulator in self._emulators:
             emulator.send(self._actions[action])
 
@@ -101,10 +97,7 @@ class Game(gym.Env):
         frames, reward, terminated, truncated, info = self._emulators[0].recv()
         if self.render_mode:
             self._picture = self._emulators[1].recv()[0][0, 0]
-        lives = int(info["lives"][0])
-        if lives < self._lives:
-            self._waited = 0
-        self._stack, self._lives = np.concatenate([self._stack[1:], frames[0]]), lives
+        self._stack, lives = np.concatenate([self._stack[1:], frames[0]]), int(info["lives"][0])
         return self._stack, float(reward[0]), bool(terminated[0]), bool(truncated[0]), {"lives": lives}
 
     def step(self, action: Any) -> Step:
@@ -147,11 +140,12 @@ class Atari(Environment):
     def is_safe(cls, env_id: str, key: str, value: Any) -> bool:
         return key in Rules.model_fields
 
-    def make(self, render_mode: str | None = None) -> Game:
-        return Game(self.rom, self.rules, render_mode)
+    def make_bare(self, render_mode: str | None = None) -> gym.Env:
+        game = Game(self.rom, self.rules, render_mode)
+        return ServeWithFire(game) if self.rules.serve else game
 
-    def make_copies(self, count: int) -> Copies:
-        return Games([self.make() for _ in range(count)])
+    def group(self, envs: Sequence[gym.Env]) -> Copies:
+        return Games(envs) if isinstance(envs[0], Game) else Copies(envs)  # a wrapper cannot split its step in two
 
     def defaults(self) -> dict[str, Any]:
         return {

@@ -1,8 +1,10 @@
 """Whatever Gymnasium's registry holds, or a module adds to it."""
 
 import ctypes.util
+import dataclasses
 import importlib
 import os
+import pkgutil
 import re
 import sys
 from typing import Any
@@ -32,6 +34,15 @@ class Registered(Environment):
             _refuse_retired(name)
             raise unknown_environment(name)
         self.spec = gym.registry[name]
+        if isinstance(source := self.spec.entry_point, str) and source.startswith("__main__:"):
+            # A worker process has another `__main__`, so it must be sent the class itself.
+            self.spec = dataclasses.replace(self.spec, entry_point=pkgutil.resolve_name(source))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """In a worker process, which must import the module too."""
+        vars(self).update(state)
+        if module := self.config.id.rpartition(":")[0]:
+            _import(module)
 
     @classmethod
     def ids(cls) -> list[str]:
@@ -49,13 +60,13 @@ class Registered(Environment):
             )
         return bool(SAFE_NUMBERS.fullmatch(key)) and isinstance(value, int | float)
 
-    def make(self, render_mode: str | None = None) -> gym.Env:
+    def make_bare(self, render_mode: str | None = None) -> gym.Env:
         source = str(self.spec.entry_point)
         kwargs: dict[str, Any] = self.config.kwargs | ({"render_mode": render_mode} if render_mode else {})
         if render_mode and ".mujoco." in source:
             _choose_offscreen_backend()
         try:
-            return gym.make(self.spec.id, **{"disable_env_checker": True, **kwargs})
+            return gym.make(self.spec, **{"disable_env_checker": True, **kwargs})
         except Exception as error:
             extra = next((extra for extra in ("box2d", "mujoco") if f"gymnasium.envs.{extra}" in source), None)
             if extra and isinstance(error, gym.error.DependencyNotInstalled):
@@ -73,7 +84,7 @@ def _import(module: str) -> None:
         importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise AgentZooError(
-            f"Cannot import {module}: there is no module {error.name}. Install it, or run from the folder that holds it."
+            f"Cannot import {module}: there is no module {error.name}. Install it, or run from its folder."
         ) from None
     except Exception as error:
         raise AgentZooError(f"Importing {module} raised {type(error).__name__}: {error}") from error
