@@ -47,6 +47,8 @@ def evaluate(agent: str, **options: Any) -> Report:
         ("Range", f"{min(result.returns):.1f} to {max(result.returns):.1f}"),
         ("Time limit", f"reached in {sum(result.truncated)} of {len(result.returns)} episodes"),
     ]
+    if result.value:
+        rows.append(("Value", f"{result.value.predicted:.3g} predicted, {result.value.earned:.3g} earned (discounted)"))
     return Report(result.to_json(), table(rows))
 
 

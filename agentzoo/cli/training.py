@@ -52,6 +52,7 @@ def _report(result: "TrainResult") -> Report:
 @click.option("--steps", type=WHOLE, help="Agent steps over all environment copies.")
 @click.option("--seed", type=WHOLE, help="Without it or the recipe's, one is drawn and recorded.")
 @device_option
+@click.option("--init", metavar="AGENT", help="Fine-tune this agent. Its environment and algorithm are the defaults.")
 @click.option("--out", metavar="DIR", help="A new or empty folder for the run.  [default: runs/NAME]")
 @trust_option
 @reports

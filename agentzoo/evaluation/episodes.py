@@ -1,7 +1,6 @@
 """Play seeded episodes under a protocol. An episode depends on its seed alone, never on its neighbours."""
 
 import enum
-import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from agentzoo.environments import Copies, describe_spaces, pack
+from agentzoo.environments import Copies, describe_spaces
 from agentzoo.errors import AgentZooError, IncompatibleError
+from agentzoo.evaluation.player import Player
+from agentzoo.evaluation.values import Totals, Visit, add_up
 from agentzoo.policies import Policy
 from agentzoo.zoo import Protocol
 
@@ -35,15 +36,16 @@ class Episode:
     score: float = 0.0
     length: int = 0
     truncated: bool = False
-    rng: np.random.Generator = field(init=False, repr=False, compare=False)
-
-    def __post_init__(self) -> None:
-        self.rng = np.random.default_rng([self.seed, 1])  # apart from the environment's own stream
+    values: Totals = field(default=Totals(), repr=False)
 
 
-def block_size(policy: Policy) -> int:
-    """Rows per forward pass. It is fixed because kernels round differently for batches of different sizes."""
-    return 4 if policy.spaces.images else 32
+@dataclass
+class _InPlay:
+    episode: Episode
+    observation: Any
+    info: dict[str, Any]
+    rng: np.random.Generator
+    visits: list[Visit] = field(default_factory=list)
 
 
 def require_fit(policy: Policy, copies: Copies, env_id: str) -> None:
@@ -59,50 +61,54 @@ def require_fit(policy: Policy, copies: Copies, env_id: str) -> None:
 
 
 def play(
-    policy: Policy,
+    player: Player,
     copies: Copies,
     protocol: Protocol,
     waiting: Iterator[tuple[int, int]],
     on_step: Callable[[], object] = lambda: None,
 ) -> Iterator[Episode]:
     """Play each (index, seed) in `waiting`, and yield episodes as they end. `on_step` follows every step."""
-    playing: dict[int, Episode] = {}
-    observations: dict[int, Any] = {}
-
-    def start(idle: Sequence[int]) -> None:
-        new = {copy: Episode(*job) for copy, job in zip(idle, waiting, strict=False)}
-        playing.update(new)
-        starts = copies.reset(list(new), [episode.seed for episode in new.values()])
-        observations.update((copy, observation) for copy, (observation, _) in zip(new, starts, strict=True))
-
-    start(range(len(copies.envs)))
-    while playing:
-        which = list(playing)
-        actions = _greedy_actions(policy, [observations[copy] for copy in which])
-        if protocol.epsilon:
-            for row, episode in enumerate(playing.values()):
-                if episode.rng.random() < protocol.epsilon:
-                    actions[row] = policy.random_actions(episode.rng, 1)[0]
-        steps = copies.step(which, policy.env_actions(actions))
+    games = _start(copies, range(len(copies)), waiting)
+    while games:
+        which, states = list(games), list(games.values())
+        masks = player.masks([game.info for game in states])
+        actions, values = player.decide([game.observation for game in states], masks)
+        for row, game in enumerate(states if protocol.epsilon else ()):
+            if game.rng.random() < protocol.epsilon:
+                actions[row] = player.policy.random_actions(game.rng, 1, None if masks is None else masks[[row]])[0]
+        steps = copies.step(which, player.policy.env_actions(actions))
         on_step()
-        idle = []
-        for copy, (observations[copy], reward, terminated, truncated, _) in zip(which, steps, strict=True):
-            episode = playing[copy]
-            episode.score += float(reward)
+        for row, (game, (observation, reward, terminated, truncated, info)) in enumerate(
+            zip(states, steps, strict=True)
+        ):
+            episode, reward = game.episode, reward.item() if isinstance(reward, np.ndarray) else float(reward)
+            episode.score += reward
             episode.length += 1
+            if values and player.objective:
+                lost_life = player.objective.life_loss_terminates and info.get("lives", 0) < game.info.get("lives", 0)
+                game.visits.append(Visit(values[row], reward, lost_life))
+            game.observation, game.info = observation, info
             if terminated or truncated or episode.length >= protocol.max_steps:
-                if not math.isfinite(episode.score):
-                    raise AgentZooError(f"The environment gave a reward that is not finite, with seed {episode.seed}.")
-                episode.truncated = not terminated
-                idle.append(copy)
-                yield playing.pop(copy)
-        if idle:
-            start(idle)
+                yield _finish(games.pop(which[row]), bool(terminated), player)
+        if len(games) < len(which):
+            games |= _start(copies, [copy for copy in which if copy not in games], waiting)
 
 
-def _greedy_actions(policy: Policy, observations: list[Any]) -> np.ndarray:
-    block = block_size(policy)
-    padding = itertools.repeat(observations[0], -len(observations) % block)
-    packed = pack(policy.spaces, [*observations, *padding])
-    blocks = [policy.outputs(packed[start : start + block]).greedy for start in range(0, len(packed), block)]
-    return np.concatenate(blocks)[: len(observations)]
+def _start(copies: Copies, idle: Sequence[int], waiting: Iterator[tuple[int, int]]) -> dict[int, _InPlay]:
+    new = {copy: Episode(*job) for copy, job in zip(idle, waiting, strict=False)}
+    starts = copies.reset(list(new), [episode.seed for episode in new.values()])
+    return {
+        # The 1 keeps the protocol's random actions apart from the environment's own stream for this seed.
+        copy: _InPlay(episode, observation, info, np.random.default_rng([episode.seed, 1]))
+        for (copy, episode), (observation, info) in zip(new.items(), starts, strict=True)
+    }
+
+
+def _finish(game: _InPlay, terminated: bool, player: Player) -> Episode:
+    episode = game.episode
+    if not math.isfinite(episode.score):
+        raise AgentZooError(f"The environment gave a reward that is not finite, with seed {episode.seed}.")
+    episode.truncated = not terminated
+    if game.visits and player.objective:
+        episode.values = add_up(game.visits, episode.truncated, player.objective)
+    return episode

@@ -1,17 +1,22 @@
 """Score a policy over many episodes."""
 
+import dataclasses
 import statistics
+import threading
 from collections.abc import Callable, Collection
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
+import torch
 from pydantic import Field
 
 from agentzoo.environments import EnvFactory, Environment
-from agentzoo.evaluation.episodes import Episode, Purpose, block_size, episode_seeds, play, require_fit
+from agentzoo.evaluation.episodes import Episode, Purpose, episode_seeds, play, require_fit
+from agentzoo.evaluation.player import Player, block_size
 from agentzoo.evaluation.statistics import mean_interval
-from agentzoo.policies import Agent, Policy, load
+from agentzoo.evaluation.values import value_gap
+from agentzoo.policies import Agent, load
 from agentzoo.policies.threads import default_threads, torch_threads
 from agentzoo.progress import progress_bar
 from agentzoo.registry import Count, Settings, Size, validate
@@ -26,7 +31,7 @@ class Request(Settings):
     copies: Annotated[Size, Field(le=4096)] | None = None
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Evaluation:
     """The lists have one item per episode, in the order of `seeds`."""
 
@@ -49,7 +54,8 @@ class Evaluation:
         return Score(episodes=len(self.returns), **shared)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"protocol": self.protocol.name, "rules": self.protocol.model_dump(mode="json")}
+        rules, value = self.protocol.model_dump(mode="json"), self.value and self.value.model_dump()
+        return vars(self) | {"protocol": self.protocol.name, "rules": rules, "value": value}
 
 
 def summarise(environment: Environment, protocol: Protocol, seed: int, episodes: list[Episode]) -> Evaluation:
@@ -67,11 +73,12 @@ def summarise(environment: Environment, protocol: Protocol, seed: int, episodes:
         mean=statistics.fmean(returns),
         std=statistics.pstdev(returns),
         ci95=mean_interval(returns),
+        value=value_gap(episode.values for episode in episodes),
     )
 
 
-def evaluate_policy(
-    policy: Policy,
+def evaluate_player(
+    player: Player,
     environment: Environment,
     protocol: Protocol,
     request: Request,
@@ -82,16 +89,39 @@ def evaluate_policy(
 ) -> Evaluation:
     environment = environment.under(protocol)
     waiting = enumerate(episode_seeds(request.seed, request.episodes, purpose))
-    count = min(request.copies or 2 * block_size(policy), request.episodes)
+    block = block_size(player.policy)
+    # Where steps run outside Python, whole lanes of games go on side by side, and one computes while another emulates.
+    lanes = torch.get_num_threads() if getattr(environment, "steps_in_threads", False) else 1
+    count = min(request.copies or block * lanes, request.episodes)
+    lanes = min(lanes, count)
     episodes: list[Episode] = []
+    abandoned = threading.Event()
+
+    def after_step() -> None:
+        if abandoned.is_set():
+            raise CancelledError
+        on_step()
+
+    def run_lane(size: int) -> None:
+        with closing(environment.make_copies(size)) as copies:
+            require_fit(player.policy, copies, environment.config.id)
+            for episode in play(dataclasses.replace(player), copies, protocol, waiting, after_step):
+                episodes.append(episode)
+                show(len(episodes), "")
+
+    # One thread per forward pass, so that the scores do not depend on how many cores there are.
     with (
-        closing(environment.make_copies(count)) as copies,
         progress_bar("Evaluating", request.episodes, progress) as show,
+        torch_threads(1),
+        ThreadPoolExecutor(lanes) as pool,
     ):
-        require_fit(policy, copies, environment.config.id)
-        for episode in play(policy, copies, protocol, waiting, on_step):
-            episodes.append(episode)
-            show(len(episodes), "")
+        others = [pool.submit(run_lane, (count + lane) // lanes) for lane in range(lanes - 1)]
+        try:
+            run_lane(-(-count // lanes))
+            for other in others:
+                other.result()
+        finally:
+            abandoned.set()
     return summarise(environment, protocol, request.seed, episodes)
 
 
@@ -112,5 +142,7 @@ def evaluate(
     """
     request = validate(Request, {"episodes": episodes, "seed": seed, "copies": copies})
     agent = load(agent, trust=trust)
+    environment, rules = agent.setting(env, protocol)
+    player = Player(agent.policy, environment.config.action_mask, agent.critic(), agent.manifest.objective)
     with torch_threads(default_threads(agent.policy.spaces)):
-        return evaluate_policy(agent.policy, *agent.setting(env, protocol), request, progress=progress)
+        return evaluate_player(player, environment, rules, request, progress=progress)

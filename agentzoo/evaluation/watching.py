@@ -13,6 +13,7 @@ from agentzoo.environments import Copies, EnvFactory
 from agentzoo.errors import AgentZooError
 from agentzoo.evaluation import screens
 from agentzoo.evaluation.episodes import Episode, episode_seeds, play, require_fit
+from agentzoo.evaluation.player import Player
 from agentzoo.evaluation.scoring import Request
 from agentzoo.policies import Agent, load
 from agentzoo.policies.threads import torch_threads
@@ -52,6 +53,7 @@ def enjoy(
         game = environment.make("rgb_array")
         copies = stack.enter_context(closing(Copies([game])))
         require_fit(agent.policy, copies, environment.config.id)
+        player = Player(agent.policy, environment.config.action_mask)
         fps = game.metadata.get("render_fps") or 30
         if path is None:
             show = stack.enter_context(screens.window(f"{agent.manifest.name} - agentzoo", fps))
@@ -61,7 +63,7 @@ def enjoy(
         log.info(
             "Playing %s.", "; ".join(filter(None, (environment.config.id, environment.conditions(), rules.actions)))
         )
-        for episode in play(agent.policy, copies, rules, enumerate(seeds), lambda: show(_picture(game))):
+        for episode in play(player, copies, rules, enumerate(seeds), lambda: show(_picture(game))):
             log.info("Episode %d: return %g in %d steps.", episode.index + 1, episode.score, episode.length)
             finished.append(episode)
     return finished

@@ -5,7 +5,6 @@ them when replay overwrites the last reference.
 """
 
 import math
-from typing import Any
 
 import lz4.block
 import numpy as np
@@ -45,13 +44,9 @@ class FrameCodec:
         return min(2 * compressed, self.frame_size) + BYTES_OBJECT_OVERHEAD
 
 
-def references_to_state(references: np.ndarray) -> dict[str, Any]:
-    """The distinct frames, which are not copied, and where each reference points."""
-    flat = references.reshape(-1)
-    addresses = np.fromiter(map(id, flat), dtype=np.uint64, count=len(flat))
+def number_frames(tables: list[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
+    """For a checkpoint: the distinct frames in equally shaped tables of references, and each table as indices."""
+    references = np.stack(tables)
+    addresses = np.fromiter(map(id, references.flat), dtype=np.uint64, count=references.size)
     _, firsts, index = np.unique(addresses, return_index=True, return_inverse=True)
-    return {"frames": flat[firsts], "index": index.astype(np.min_scalar_type(len(firsts))).reshape(references.shape)}
-
-
-def references_from_state(state: dict[str, Any]) -> np.ndarray:
-    return state["frames"][state["index"]]
+    return references.flat[firsts], list(index.astype(np.min_scalar_type(len(firsts))).reshape(references.shape))

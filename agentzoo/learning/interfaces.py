@@ -1,20 +1,26 @@
 """The interfaces of algorithm and exploration plugins."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from torch import nn
 
 from agentzoo.learning.state import Stateful
-from agentzoo.policies import Outputs, Policy
+from agentzoo.policies import Agent, Captured, Outputs, Policy
+from agentzoo.policies.capture import is_capturable
+from agentzoo.policies.weights import inherit_critic, inherit_policy
 from agentzoo.registry import Part, Settings
 from agentzoo.registry.recipes import Precision
 from agentzoo.registry.specs import ActionKind
 from agentzoo.zoo import PolicyConfig
 from agentzoo.zoo.spaces import Spaces
+
+ModuleT = TypeVar("ModuleT", bound=nn.Module)
+ResultT = TypeVar("ResultT")
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,8 @@ class Context:
     rng: np.random.Generator  # this part's own
     device: torch.device
     precision: Precision = "float32"
+    masked: bool = False  # whether transitions and outputs carry action masks
+    start: Agent | None = None  # the agent to fine-tune
 
     @property
     def copies(self) -> int:
@@ -35,7 +43,16 @@ class Context:
     def build_policy(self, head: str, **settings: Any) -> Policy:
         """The recipe's network under the named head, on the run's device."""
         config = PolicyConfig(network=self.network, head=Part(name=head, **settings))
-        return Policy(config, self.spaces, self.precision).to(self.device)
+        policy = Policy(config, self.spaces, self.precision)
+        if self.start:
+            inherit_policy(policy, self.start.policy)
+        return policy.to(self.device)
+
+    def place_critic(self, critic: ModuleT) -> ModuleT:
+        """Put a new critic on the run's device, with the weights of the agent to fine-tune if that has such a one."""
+        if self.start:
+            inherit_critic(critic, self.start.path, self.start.manifest)
+        return critic.to(self.device)
 
 
 class Transitions(NamedTuple):
@@ -47,6 +64,8 @@ class Transitions(NamedTuple):
     terminated: np.ndarray  # nothing follows, so do not bootstrap
     truncated: np.ndarray  # cut short, so bootstrap from `next_observation`
     next_observation: np.ndarray  # at an episode's end its true last observation, never the next episode's first
+    mask: Any = None  # [B, A] the actions that were allowed, if the recipe asks for masks
+    next_mask: Any = None  # and those allowed at `next_observation`
 
 
 class Participant(Stateful, ABC):
@@ -70,6 +89,8 @@ class Algorithm(Participant):
     """Builds `self.policy` in `__init__`, and improves it from transitions."""
 
     saved = ("policy", "updates")
+    # True, on this very class, if whatever it passes to `captured` has fixed shapes, Python numbers and branches.
+    capturable: ClassVar[bool] = False
 
     policy: Policy
     critic: nn.Module | None = None  # stored beside the policy, for uses other than playing
@@ -80,6 +101,10 @@ class Algorithm(Participant):
     def defaults(cls, spaces: Spaces) -> dict[str, Any]:
         """Recipe tables that suit this algorithm on such spaces."""
         return {}
+
+    def captured(self, function: Callable[[], ResultT]) -> Callable[[], ResultT]:
+        """`function` as a `Captured`, where that is safe and quicker. It reads tensors that are refilled in place."""
+        return Captured(function) if is_capturable(self) and self.policy.gains_from_capture else function
 
     @abstractmethod
     def learn(self, transitions: Transitions, step: int) -> None:

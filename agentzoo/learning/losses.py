@@ -13,6 +13,11 @@ def taken(values: Tensor, action: Tensor) -> Tensor:
     return values.gather(1, action.unsqueeze(1)).squeeze(1)
 
 
+def allowed(values: Tensor, mask: Tensor | None) -> Tensor:
+    """[B, A] values or logits, with those of forbidden actions so low that they are never chosen."""
+    return values if mask is None else torch.where(mask, values, -1e30)
+
+
 def bootstrap(reward: Tensor, discount: Tensor, next_value: Tensor) -> Tensor:
     """y = r + d V(s'). No gradient passes through it."""
     return torch.addcmul(reward, discount, next_value.detach())

@@ -1,6 +1,8 @@
 """What every algorithm that learns from replay shares."""
 
+import functools
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Annotated
 
 from pydantic import Field
@@ -26,7 +28,10 @@ class ReplaySettings(OptimiserSettings):
 
 
 class ReplayAlgorithm(Algorithm):
-    """Stores transitions and calls `update` on batches of them, as often as the settings say."""
+    """Stores transitions and calls `update` on batches of them, as often as the settings say.
+
+    Set `capturable = True` in a subclass whose `update` runs the same tensor operations every time.
+    """
 
     Settings = ReplaySettings
     saved = ("replay",)
@@ -58,6 +63,13 @@ class ReplayAlgorithm(Algorithm):
         Return tensors whose means are worth logging. "error", the [B] TD errors, sets priorities instead.
         """
 
+    @functools.cached_property
+    def _update(self) -> Callable[[], dict[str, Tensor]]:
+        return self.captured(functools.partial(self.update, self.replay.batch))
+
+    def after_update(self) -> None:
+        """For work that follows only some updates, which `update` cannot decide if it is captured."""
+
     def crossings(self, step: int, period: int) -> int:
         """How many multiples of `period` the latest step of all copies has passed."""
         return step // period - (step - self.context.copies) // period
@@ -71,8 +83,10 @@ class ReplayAlgorithm(Algorithm):
             optimiser.follow_schedule(step)
         importance_exponent = settings.importance_exponent(step)
         for _ in range(rounds * settings.gradient_steps):
-            self._latest = self.update(self.replay.sample(importance_exponent))
+            self.replay.sample(importance_exponent)
+            self._latest |= self._update()
             self.updates += 1
+            self.after_update()
             if settings.priority_exponent:
                 self.replay.prioritise(self._latest["error"])
 
@@ -81,4 +95,4 @@ class ReplayAlgorithm(Algorithm):
 
     def metrics(self, step: int) -> dict[str, float]:
         means = {name: tensor.detach().mean().item() for name, tensor in self._latest.items() if name != "error"}
-        return means | {"lr": optimiser.lr.item() for optimiser in self._optimisers[:1]}
+        return means | ({"lr": self._optimisers[0].lr.item()} if self._optimisers else {})

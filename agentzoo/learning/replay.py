@@ -6,12 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from agentzoo.learning.frames import FrameCodec, references_from_state, references_to_state
+from agentzoo.learning.frames import FrameCodec, number_frames
 from agentzoo.learning.interfaces import Context, Transitions
 from agentzoo.learning.memory import require_memory
 from agentzoo.learning.priorities import SumTree
 from agentzoo.learning.state import Stateful
 
+FRAME_COLUMNS = ("observation", "next_observation")
 PRIORITY_FLOOR = 0.01  # added to each error, so that every transition can be drawn again
 
 
@@ -23,6 +24,7 @@ class Batch(NamedTuple):
     reward: Tensor  # the discounted sum over up to n steps
     discount: Tensor  # gamma to the power of those steps, or 0 after a termination
     next_observation: Tensor  # after those steps
+    next_mask: Tensor | None = None  # the actions allowed there
     weight: Tensor | None = None  # corrects for prioritised sampling; its mean is 1
 
 
@@ -51,74 +53,81 @@ class Replay(Stateful):
         self.growing = np.zeros(copies, dtype=np.int64)  # how many of each copy's latest rows can still grow
         self._lags = np.arange(1, n_step)[:, None]
 
-        discrete = context.spaces.action_kind == "discrete"
-        action = np.zeros((), np.int64) if discrete else np.zeros(context.spaces.action_size, np.float32)
+        self.tree, self.top_priority = None, 1.0
+
+        discrete, actions = context.spaces.action_kind == "discrete", context.spaces.action_size
         number = np.zeros((), np.float32)
-        examples = [first[0], action, number, number, first[0]]  # in the order of `Batch`
+        examples = {
+            "observation": first[0],
+            "action": np.zeros((), np.int64) if discrete else np.zeros(actions, np.float32),
+            "reward": number,
+            "discount": number,
+            "next_observation": first[0],
+            **({"next_mask": np.zeros(actions, bool)} if context.masked else {}),
+        }
         self.codec = FrameCodec(copies, first.shape[1:]) if context.spaces.images else None
-        stored = np.empty(self.codec.depth, dtype=object) if self.codec else first[0]
-        row_bytes = 2 * stored.nbytes + action.nbytes + 16 + (self.codec.bytes_per_step(first) if self.codec else 0)
+        references = dict.fromkeys(FRAME_COLUMNS, np.empty(self.codec.depth, dtype=object)) if self.codec else {}
+        stored = examples | references
+        row_bytes = sum(row.nbytes for row in stored.values()) + (self.codec.bytes_per_step(first) if self.codec else 0)
         require_memory(self.capacity * row_bytes, f"A replay of {self.capacity:,} transitions", "algo.buffer_size")
-        require_memory(batch_size * first[0].size * 16, f"A batch of {batch_size:,}", "algo.batch_size")
+        require_memory(batch_size * (first[0].size * 16 + 4096), f"A batch of {batch_size:,}", "algo.batch_size")
+        self.columns = {name: np.empty((self.capacity, *row.shape), row.dtype) for name, row in stored.items()}
+        if priority_exponent:
+            self.tree, examples["weight"] = SumTree(self.capacity), number
 
-        self.observations = np.empty((self.capacity, 2, *stored.shape), stored.dtype)  # before and after
-        self.actions = np.empty((self.capacity, *action.shape), action.dtype)
-        self.rewards, self.discounts = np.empty((2, self.capacity), np.float32)
-        self.tree, self.top_priority = SumTree(self.capacity) if priority_exponent else None, 1.0
-
-        examples += [number] if self.tree else []
-        self._staging = [np.zeros((batch_size, *example.shape), example.dtype) for example in examples]
-        self._on_host = [torch.from_numpy(array) for array in self._staging]
-        self.batch = Batch(*(tensor.to(context.device) for tensor in self._on_host))
+        self._staged = {name: np.zeros((batch_size, *row.shape), row.dtype) for name, row in examples.items()}
+        self.batch = Batch(**{name: torch.from_numpy(array).to(context.device) for name, array in self._staged.items()})
         self._on_cpu = context.device.type == "cpu"
         self._drawn = np.zeros(batch_size, dtype=np.int64)
 
     def add(self, step: Transitions) -> None:
+        discount = self.gamma * ~step.terminated
         before, after = step.observation, step.next_observation
         if self.codec:
             before, after = self.codec.encode(before), self.codec.encode(after)
-        discount = self.gamma * ~step.terminated
+        ending = {"next_observation": after}
+        if step.next_mask is not None:
+            ending["next_mask"] = step.next_mask
         if self.n_step > 1:
-            self._grow(step.reward, discount, after)
+            self._grow(step.reward, discount, ending)
             self.growing = (self.growing + 1) * ~(step.terminated | step.truncated)
         rows = slice(self.cursor, self.cursor + len(discount))
-        self.observations[rows, 0], self.observations[rows, 1] = before, after
-        self.actions[rows], self.rewards[rows], self.discounts[rows] = step.action, step.reward, discount
+        row = {"observation": before, "action": step.action, "reward": step.reward, "discount": discount, **ending}
+        for name, column in self.columns.items():
+            column[rows] = row[name]
         if self.tree:
             self.tree.set(np.arange(rows.start, rows.stop), self.top_priority)
         self.size, self.cursor = max(self.size, rows.stop), rows.stop % self.capacity
 
-    def _grow(self, reward: np.ndarray, discount: np.ndarray, after: np.ndarray) -> None:
+    def _grow(self, reward: np.ndarray, discount: np.ndarray, ending: dict[str, np.ndarray]) -> None:
         lag, copy = np.nonzero(self._lags <= self.growing)
         rows = (self.cursor + copy - (lag + 1) * len(reward)) % self.capacity
-        so_far = self.discounts[rows]
-        self.rewards[rows] += so_far * reward[copy]
-        self.discounts[rows] = so_far * discount[copy]
-        self.observations[rows, 1] = after[copy]
+        so_far = self.columns["discount"][rows]
+        self.columns["reward"][rows] += so_far * reward[copy]
+        self.columns["discount"][rows] = so_far * discount[copy]
+        for name, values in ending.items():
+            self.columns[name][rows] = values[copy]
 
     def abandon_episodes(self) -> None:
         self.growing[:] = 0
 
     def sample(self, importance_exponent: float = 1.0) -> Batch:
-        before, action, reward, discount, after, *weight = self._staging
-        uniform = self.rng.random(len(reward))
+        uniform = self.rng.random(len(self._drawn))
         if self.tree:
             rows = self.tree.find((np.arange(len(uniform)) + uniform) / len(uniform))  # one from each stratum
             correction = self.tree.leaves[rows] ** -importance_exponent
-            weight[0][:] = correction / correction.mean()
+            self._staged["weight"][:] = correction / correction.mean()
         else:
             rows = (uniform * self.size).astype(np.int64)
         self._drawn = rows
-        pairs = self.observations.take(rows, axis=0)
-        if self.codec:
-            self.codec.decode(pairs[:, 0], before)
-            self.codec.decode(pairs[:, 1], after)
-        else:
-            before[:], after[:] = pairs[:, 0], pairs[:, 1]
-        action[:], reward[:], discount[:] = self.actions.take(rows, axis=0), self.rewards[rows], self.discounts[rows]
+        for name, column in self.columns.items():
+            if self.codec and name in FRAME_COLUMNS:
+                self.codec.decode(column[rows], self._staged[name])
+            else:
+                column.take(rows, axis=0, out=self._staged[name], mode="clip")  # the default mode copies twice
         if not self._on_cpu:
-            for on_device, on_host in zip(self.batch, self._on_host, strict=False):
-                on_device.copy_(on_host)  # type: ignore[union-attr]
+            for name, array in self._staged.items():
+                getattr(self.batch, name).copy_(torch.from_numpy(array))
         return self.batch
 
     def prioritise(self, error: Tensor) -> None:
@@ -131,15 +140,13 @@ class Replay(Stateful):
             self.top_priority = max(self.top_priority, highest)
 
     def state_dict(self) -> dict[str, Any]:
-        observations = self.observations[: self.size]
-        return super().state_dict() | {
-            "observations": references_to_state(observations) if self.codec else observations,
-            **{name: getattr(self, name)[: self.size] for name in ("actions", "rewards", "discounts")},
-        }
+        columns = {name: column[: self.size] for name, column in self.columns.items()}
+        if self.codec:
+            columns["frames"], indices = number_frames([columns[name] for name in FRAME_COLUMNS])
+            columns.update(zip(FRAME_COLUMNS, indices, strict=True))
+        return super().state_dict() | columns
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
-        observations = state["observations"]
-        self.observations[: self.size] = references_from_state(observations) if self.codec else observations
-        for name in ("actions", "rewards", "discounts"):
-            getattr(self, name)[: self.size] = state[name]
+        for name, column in self.columns.items():
+            column[: self.size] = state["frames"][state[name]] if self.codec and name in FRAME_COLUMNS else state[name]

@@ -22,7 +22,7 @@ def _share_of_run(value: Any, info: ValidationInfo) -> Any:
     return value
 
 
-# Steps, or a share of the run such as "10%". A share is fixed in steps as the run starts, so extending it moves nothing.
+# Steps, or a share of the run such as "10%". A share is fixed in steps at the start, and stays if the run is extended.
 Duration = Annotated[Count, BeforeValidator(_share_of_run)]
 
 

@@ -1,9 +1,22 @@
 """Networks, action heads, and the agent that plays them."""
 
 from agentzoo.policies.agent import Agent, load
+from agentzoo.policies.capture import Captured
 from agentzoo.policies.critic import Critic
 from agentzoo.policies.networks import Network, NetworkSettings, build_network
-from agentzoo.policies.policy import Outputs, Policy
+from agentzoo.policies.policy import Outputs, Policy, choose
 from agentzoo.policies.weights import serialise
 
-__all__ = ["Agent", "Critic", "Network", "NetworkSettings", "Outputs", "Policy", "build_network", "load", "serialise"]
+__all__ = [
+    "Agent",
+    "Captured",
+    "Critic",
+    "Network",
+    "NetworkSettings",
+    "Outputs",
+    "Policy",
+    "build_network",
+    "choose",
+    "load",
+    "serialise",
+]

@@ -9,10 +9,12 @@ import gymnasium as gym
 import numpy as np
 
 from agentzoo.environments import EnvFactory, Environment, open_environment, pack
+from agentzoo.environments.opening import FACTORY_ID
 from agentzoo.environments.trust import require_trust
 from agentzoo.errors import IncompatibleError
+from agentzoo.policies.critic import Critic
 from agentzoo.policies.policy import Policy
-from agentzoo.policies.weights import read_policy
+from agentzoo.policies.weights import read_critic, read_policy
 from agentzoo.registry import EnvConfig
 from agentzoo.zoo import Manifest, Protocol, locate, read_manifest
 from agentzoo.zoo.store import AgentName
@@ -32,16 +34,15 @@ class Agent:
         `last_action`.
         """
         outputs = self.policy.outputs(self._pack(observation))
-        actions = outputs.greedy
         if mask is not None:
-            scores = outputs.logits if outputs.values is None else outputs.values
-            if scores is None or np.size(mask) != scores.size or not np.any(mask):
-                raise IncompatibleError("A mask needs discrete actions, one item for each, and at least one allowed.")
-            actions = np.where(np.ravel(mask), scores, -np.inf).argmax(axis=1)
-        return self.policy.env_actions(actions)[0]
+            outputs = outputs.masked(np.asarray(mask, dtype=bool).reshape(1, -1))
+        return self.policy.env_actions(outputs.greedy)[0]
 
     def reset(self) -> None:
         """Call before each episode. It clears recurrent state, of which a feed-forward policy has none."""
+
+    def critic(self) -> Critic | None:
+        return read_critic(self.path, self.manifest)
 
     def make_env(self, render_mode: str | None = None) -> gym.Env:
         """The agent's environment, with its preprocessing, raw rewards and whole games."""
@@ -51,11 +52,15 @@ class Agent:
     def setting(self, env: str | EnvFactory | None = None, protocol: str | None = None) -> tuple[Environment, Protocol]:
         """The environment and protocol to play under: the agent's own, unless the caller names others."""
         own, own_protocol = self.manifest.env, self.manifest.protocol
-        if env is not None and env != own.id:
-            environment = open_environment(EnvConfig(id=env) if isinstance(env, str) else env)
-            return environment, environment.protocol(protocol or "")
-        if env is None or own.kwargs:
+        if env is None or own.kwargs or own.wrappers:
             require_trust(own, self.trust)
+        if env is not None and env != own.id:
+            if isinstance(env, str):
+                environment = open_environment(own.model_copy(update={"id": env}))
+            else:  # a factory's environment is complete, unless the agent was trained on one with added wrappers
+                bare = EnvConfig(id=FACTORY_ID, action_mask=own.action_mask)
+                environment = open_environment(env, own if own.id == FACTORY_ID else bare)
+            return environment, environment.protocol(protocol or "")
         environment = open_environment(own)
         if protocol not in (None, own_protocol.name):
             return environment, environment.protocol(protocol or "")

@@ -1,6 +1,7 @@
 """A policy: an encoder, a network and an action head."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from agentzoo.environments import to_env_actions
+from agentzoo.errors import IncompatibleError
+from agentzoo.policies.capture import Captured, is_capturable
 from agentzoo.policies.encoder import Encoder, encoded_shape
 from agentzoo.policies.heads import Head, build_head
 from agentzoo.policies.networks import Network, build_network
@@ -22,6 +25,23 @@ class Outputs(NamedTuple):
     greedy: np.ndarray  # [B] action indices, or [B, A] continuous actions
     values: Any = None  # [B, A]
     logits: Any = None  # [B, A]
+    value: Any = None  # [B] the state's value
+    mask: Any = None  # [B, A] the allowed actions, if the recipe asks. The others' values and logits are -inf.
+
+    def masked(self, mask: np.ndarray) -> "Outputs":
+        fields = [name for name in ("values", "logits") if getattr(self, name) is not None]
+        if not fields or mask.shape != getattr(self, fields[0]).shape or not mask.any(axis=1).all():
+            raise IncompatibleError(
+                "An action mask needs discrete actions, one item for each, and at least one allowed."
+            )
+        scores = {name: np.where(mask, getattr(self, name), -np.inf) for name in fields}
+        return self._replace(greedy=scores[fields[0]].argmax(axis=1), mask=mask, **scores)
+
+
+def choose(weights: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """One column of each row of `weights`, with a chance in proportion to it, from uniform `draws` in [0, 1)."""
+    ends = weights.cumsum(axis=1, dtype=np.float64)
+    return (ends > draws[:, None] * ends[:, -1:]).argmax(axis=1)
 
 
 class Model(nn.Module):
@@ -60,11 +80,32 @@ class Policy(nn.Module):
             tensors = self(torch.from_numpy(packed).to(self.device))
         return Outputs(**{name: tensor.cpu().numpy() for name, tensor in tensors.items()})
 
+    @property
+    def gains_from_capture(self) -> bool:
+        return self.device.type == "cpu" and is_capturable(self.model.network)
+
+    def actor(self, example: np.ndarray) -> Callable[[np.ndarray], Outputs]:
+        """A quicker `outputs` for batches shaped like `example`. Each call overwrites the arrays of the one before."""
+        if not self.gains_from_capture:
+            return self.outputs
+        staged = example.copy()
+        forward = Captured(torch.no_grad()(functools.partial(self, torch.from_numpy(staged))))
+        outputs = Outputs(**{name: tensor.detach().numpy() for name, tensor in forward().items()})
+
+        def act(packed: np.ndarray) -> Outputs:
+            staged[:] = packed
+            forward()
+            return outputs
+
+        return act
+
     def env_actions(self, actions: np.ndarray) -> Sequence[Any]:
         return to_env_actions(self.spaces, actions, self.model.head.rescaled)
 
-    def random_actions(self, rng: np.random.Generator, count: int) -> np.ndarray:
-        """Uniform actions, in the units of `Outputs.greedy`."""
+    def random_actions(self, rng: np.random.Generator, count: int, mask: np.ndarray | None = None) -> np.ndarray:
+        """Uniform actions, in the units of `Outputs.greedy`, among those that `mask` allows."""
+        if mask is not None:
+            return choose(mask, rng.random(count))
         if self.spaces.action_kind == "discrete":
             return rng.integers(self.spaces.action_size, size=count)
         return rng.uniform(-1, 1, (count, self.spaces.action_size)).astype(np.float32)

@@ -10,6 +10,7 @@ from agentzoo.environments import Copies, pack
 from agentzoo.errors import TrainingError
 from agentzoo.learning import Stateful, Transitions
 from agentzoo.policies import Policy
+from agentzoo.policies.masks import read_masks
 from agentzoo.registry.recipes import EnvRecipe
 from agentzoo.zoo.spaces import Spaces
 
@@ -17,18 +18,19 @@ LONGEST_RESTORED_EPISODE = 100_000  # steps; beyond it an episode's actions are 
 
 
 class Collector(Stateful):
-    saved = ("rng", "seeds", "scores", "lengths", "lives", "observations")
+    saved = ("rng", "seeds", "scores", "lengths", "lives", "observations", "masks")
 
     def __init__(
         self, copies: Copies, spaces: Spaces, settings: EnvRecipe, rng: np.random.Generator, seeds_episodes: bool
     ) -> None:
         self.copies, self.spaces, self.settings, self.rng = copies, spaces, settings, rng
         self.seeds_episodes = seeds_episodes
-        self.everyone = range(len(copies.envs))
+        self.everyone = range(len(copies))
         self.seeds: list[int | None] = [None for _ in self.everyone]
         self.scores, self.lengths, self.lives = (np.zeros(len(self.everyone), kind) for kind in (float, int, int))
         self.finished: list[tuple[float, int]] = []  # the raw return and length of episodes, until the log takes them
         self._actions: list[np.ndarray] = []  # of the latest steps, as far back as the oldest episode in progress
+        self.masks = np.ones((len(self.everyone), spaces.action_size), bool) if settings.action_mask else None
         self.observations = self._start(self.everyone, seeded=True)
 
     def _start(self, which: Sequence[int], seeded: bool) -> np.ndarray:
@@ -37,6 +39,9 @@ class Collector(Stateful):
         for copy, seed, (_, info) in zip(which, seeds, starts, strict=True):
             self.seeds[copy], self.scores[copy], self.lengths[copy] = seed, 0, 0
             self.lives[copy] = info.get("lives", 0) if self.settings.life_loss_terminates else 0
+        if self.masks is not None:
+            self.masks = self.masks.copy()
+            self.masks[which] = read_masks([info for _, info in starts], self.settings.action_mask, self.spaces)
         return self._pack([observation for observation, _ in starts])
 
     def _pack(self, observations: Sequence[Any]) -> np.ndarray:
@@ -58,7 +63,8 @@ class Collector(Stateful):
         if self.seeds_episodes:
             self._remember(actions)
 
-        self.observations = after
+        self.observations, masks = after, self.masks
+        self.masks = next_masks = None if masks is None else read_masks(infos, self.settings.action_mask, self.spaces)
         ended = np.flatnonzero(terminated | truncated).tolist() if any(raw_terminated + raw_truncated) else []
         if self.settings.life_loss_terminates:
             lives = np.array([info.get("lives", 0) for info in infos])
@@ -68,10 +74,12 @@ class Collector(Stateful):
             self.observations = after.copy()
             self.observations[ended] = self._start(ended, self.seeds_episodes)
         learnt_reward = reward.clip(-1, 1) if self.settings.clip_rewards else reward
-        return Transitions(before, actions, learnt_reward.astype(np.float32), terminated, truncated, after)
+        return Transitions(
+            before, actions, learnt_reward.astype(np.float32), terminated, truncated, after, masks, next_masks
+        )
 
     def _remember(self, actions: np.ndarray) -> None:
-        self._actions.append(actions.copy())
+        self._actions.append(actions)
         if len(self._actions) % 1024 == 0:
             del self._actions[: -min(int(self.lengths.max()), LONGEST_RESTORED_EPISODE)]
 

@@ -11,17 +11,26 @@ from agentzoo.environments import EnvFactory
 from agentzoo.environments.opening import FACTORY_ID
 from agentzoo.environments.trust import remember_consent
 from agentzoo.errors import AgentZooError
+from agentzoo.policies import Agent, load
 from agentzoo.registry import merge
 from agentzoo.registry.recipes import nest
 from agentzoo.training.checkpoints import read_checkpoint
 from agentzoo.training.hardware import Hardware, choose_hardware, torch_set_up
 from agentzoo.training.loop import Loop
 from agentzoo.training.metrics import Callback
-from agentzoo.training.planning import Plan, changes_between, find_recipe, make_plan, read_trusted_recipe
+from agentzoo.training.planning import (
+    Plan,
+    changes_between,
+    find_recipe,
+    inherited_tables,
+    make_plan,
+    read_trusted_recipe,
+)
 from agentzoo.training.run_folder import RunFolder, RunRecord, TrainResult
 from agentzoo.training.trainer import Trainer
 from agentzoo.zoo import catalogue
 from agentzoo.zoo.files import slug
+from agentzoo.zoo.store import AgentName
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +45,7 @@ def train(
     steps: int | None = None,
     seed: int | None = None,
     device: str = "auto",
+    init: AgentName | None = None,
     out: str | os.PathLike[str] | None = None,
     trust: Collection[str] = (),
     callbacks: Sequence[Callback] = (),
@@ -44,7 +54,7 @@ def train(
     """Train from a recipe file or catalogue name, or from `algo` and `env` with defaults.
 
     `settings` overrides the recipe by dotted keys, as in `{"algo.lr": 1e-4}`. `env` is an id or a function that makes
-    the environment. Each callback gets every row of the metrics file.
+    the environment. `init` is an agent to fine-tune. Each callback gets every row of the metrics file.
     """
     source = None if recipe is None else find_recipe(recipe)
     factory = None if env is None or isinstance(env, str) else env
@@ -52,6 +62,9 @@ def train(
     options = {key: value for key, value in (options | {"steps": steps, "seed": seed}).items() if value is not None}
     overrides = merge(nest(settings or {}), nest(options))
     tables = merge(read_trusted_recipe(source, trust) if source else {}, overrides)
+    start = None if init is None else load(init, trust=trust)
+    if start:
+        tables = merge(inherited_tables(start, tables), tables)
     plan = make_plan(tables, factory, source)
     hardware = choose_hardware(device, plan.recipe, plan.spaces)
     name = slug(f"{plan.recipe.algo.name}-{plan.recipe.env.id}")
@@ -62,13 +75,14 @@ def train(
         folder.require_empty()
     plan.recipe.to_toml()
     # The trainer is built first, so that one which cannot be built leaves no folder behind.
-    with _trainer(plan, hardware) as trainer:
+    with _trainer(plan, hardware, start) as trainer:
         folder = folder or RunFolder.claim_new(name)
         folder.path.mkdir(parents=True, exist_ok=True)
         with folder.locked():
             folder.require_empty()
             log.info("Training %s with seed %d in %s, on %s.", name, plan.recipe.seed, folder.path, hardware)
-            return _run(Loop(plan, trainer, folder, RunRecord(name=name, hardware=hardware), progress), callbacks)
+            record = RunRecord(name=name, hardware=hardware, started_from=start.manifest.name if start else "")
+            return _run(Loop(plan, trainer, folder, record, progress), callbacks)
 
 
 def resume(
@@ -98,10 +112,12 @@ def resume(
             return folder.result(record.outcome, plan.recipe)
         if record.outcome and not state:
             raise AgentZooError(f"{folder.path} has finished and keeps no checkpoint, so it cannot go on.")
+        if record.started_from and not state:
+            raise AgentZooError(f"{folder.path} keeps no checkpoint of the agent that it fine-tunes. Start it again.")
         if changes and plan.recipe.steps <= reached:
             raise AgentZooError(f"This run is already at step {reached:,}. Give --steps a total above that.")
         hardware = choose_hardware(device, plan.recipe, plan.spaces, record.hardware)
-        record = RunRecord(name=record.name, hardware=hardware, changes=record.changes + changes)
+        record = record.model_copy(update={"hardware": hardware, "changes": record.changes + changes, "outcome": None})
         log.info(
             "Resuming %s at step %s of %s, on %s.", folder.path, f"{reached:,}", f"{plan.recipe.steps:,}", hardware
         )
@@ -114,10 +130,10 @@ def resume(
 
 
 @contextmanager
-def _trainer(plan: Plan, hardware: Hardware) -> Iterator[Trainer]:
-    copies = plan.environment.make_copies(plan.recipe.env.copies)
+def _trainer(plan: Plan, hardware: Hardware, start: Agent | None = None) -> Iterator[Trainer]:
+    copies = plan.environment.make_copies(plan.recipe.env.copies, plan.recipe.env.workers)
     with closing(copies), torch_set_up(hardware, plan.recipe.seed):
-        yield Trainer(plan, hardware, copies)
+        yield Trainer(plan, hardware, copies, start)
 
 
 def _run(loop: Loop, callbacks: Sequence[Callback]) -> TrainResult:

@@ -12,7 +12,9 @@ from typing import Any
 
 from agentzoo.errors import AgentZooError, TrainingError
 from agentzoo.evaluation.episodes import Purpose
-from agentzoo.evaluation.scoring import Evaluation, Request, evaluate_policy
+from agentzoo.evaluation.player import Player
+from agentzoo.evaluation.scoring import Evaluation, Request, evaluate_player
+from agentzoo.policies import Critic
 from agentzoo.progress import Show, progress_bar
 from agentzoo.training.checkpoints import write_checkpoint
 from agentzoo.training.keeper import Snapshot, require_finite
@@ -22,7 +24,7 @@ from agentzoo.training.run_folder import Outcome, RunFolder, RunRecord
 from agentzoo.training.signals import Interrupted, deferred_signals
 from agentzoo.training.trainer import Trainer
 from agentzoo.zoo import Manifest, Score
-from agentzoo.zoo.manifest import Provenance
+from agentzoo.zoo.manifest import Objective, Provenance
 
 log = logging.getLogger(__name__)
 
@@ -93,6 +95,8 @@ class Loop:
         ]
         chores = [chore for chore in chores if chore[1]]
         self._saved_at = self._shown_at = self._reported_at = self.seconds
+        if self.record.started_from and not trainer.step:
+            self._save()  # the recipe alone could not bring the starting weights back
         while True:
             # Chores come first, so that a resumed run makes up for one that a signal cut short.
             for name, every, chore in chores:
@@ -141,9 +145,10 @@ class Loop:
 
     def _evaluate(self, snapshot: Snapshot, episodes: int, purpose: Purpose) -> Evaluation:
         final = purpose is Purpose.SCORE
+        critic = snapshot.critic if isinstance(snapshot.critic, Critic) else None
         request = Request(episodes=episodes, seed=0 if final else self.recipe.seed)
-        return evaluate_policy(
-            snapshot.policy,
+        return evaluate_player(
+            Player(snapshot.policy, self.recipe.env.action_mask, critic, self._objective),
             self.plan.environment,
             self.protocol,
             request,
@@ -161,6 +166,8 @@ class Loop:
         self.done_at["check"], took = step, self.seconds - began
         self._reported_at += took
         row = {"mean": result.mean, "std": result.std, "episodes": len(result.returns), "took": round(took, 3)}
+        if result.value:
+            row |= {"predicted_value": result.value.predicted, "earned_value": result.value.earned}
         self._log("evaluation", row)
         log.info("Step %s: mean return %.1f%s", f"{step:,}", result.mean, " (best so far)" * is_best)
 
@@ -200,6 +207,7 @@ class Loop:
             hardware=str(self.record.hardware),
             versions=self._versions,
             changes=self.record.changes,
+            started_from=self.record.started_from,
             curve=curve[:: -1 - len(curve) // LONGEST_CURVE][::-1],
         )
         manifest = Manifest(
@@ -209,10 +217,18 @@ class Loop:
             spaces=self.plan.spaces,
             policy=snapshot.policy.config,
             protocol=self.protocol,
+            objective=self._objective,
             results=list(scores),
             provenance=provenance,
         )
         snapshot.write(self.folder.last if last else self.folder.best, manifest, self.recipe.to_toml())
+
+    @property
+    def _objective(self) -> Objective | None:
+        gamma, env = getattr(self.plan.settings["algo"], "gamma", None), self.recipe.env
+        if gamma is None:
+            return None
+        return Objective(gamma=gamma, clip_rewards=env.clip_rewards, life_loss_terminates=env.life_loss_terminates)
 
     @functools.cached_property
     def _versions(self) -> dict[str, str]:

@@ -14,6 +14,8 @@ from agentzoo.environments import EnvFactory, Environment, describe_spaces, open
 from agentzoo.environments.trust import require_trust
 from agentzoo.errors import IncompatibleError, SettingsError, UnknownNameError, suggest
 from agentzoo.learning import Algorithm, Exploration
+from agentzoo.policies import Agent
+from agentzoo.policies.heads import HEADS
 from agentzoo.registry import (
     ADJUSTABLE,
     AlgorithmSpec,
@@ -66,8 +68,22 @@ def read_trusted_recipe(path: Path, trust: Collection[str]) -> dict[str, Any]:
     return tables
 
 
+def inherited_tables(start: Agent, given: Mapping[str, Any]) -> dict[str, Any]:
+    """What fine-tuning takes from an agent: its network and, as defaults, environment and algorithm."""
+    manifest = start.manifest
+    tables: dict[str, Any] = {"network": manifest.policy.network.model_dump()}
+    if "id" not in given.get("env", {}):
+        require_trust(manifest.env, start.trust)
+        tables["env"] = manifest.env.model_dump()
+    name = validate(Part, merge({"algo": {"name": manifest.algorithm}}, given)["algo"], table="algo").name
+    fields = registry().get(AlgorithmSpec, name).load().Settings.model_fields
+    # An algorithm's settings that shape its head, such as `dueling`, go by the head's own names.
+    head = validate(HEADS[manifest.policy.head.name].Settings, manifest.policy.head.settings)
+    return tables | {"algo": {"name": name} | {key: value for key, value in head if key in fields}}
+
+
 def make_plan(given: Mapping[str, Any], factory: EnvFactory | None = None, source: Path | None = None) -> Plan:
-    """Fill in what `given` leaves out: from the algorithm's defaults, then the environment's, then each setting's own."""
+    """Fill in what `given` leaves out: from the algorithm's defaults, then the environment's, then each setting's."""
     given = {key: {"name": value} if key in PARTS and isinstance(value, str) else value for key, value in given.items()}
     for key in sorted(given.keys() - Recipe.model_fields.keys()):
         in_algo = f"If it is the algorithm's, write algo.{key}."
@@ -76,7 +92,8 @@ def make_plan(given: Mapping[str, Any], factory: EnvFactory | None = None, sourc
     if "env" not in given or "algo" not in given:
         raise SettingsError("Give a recipe, or both --algo and --env. Example: --algo ddqn --env CartPole-v1")
     spec = registry().get(AlgorithmSpec, validate(Part, given["algo"], table="algo", source=source).name)
-    environment = open_environment(factory or validate(EnvRecipe, given["env"], table="env", source=source).config)
+    config = validate(EnvRecipe, given["env"], table="env", source=source).config
+    environment = open_environment(factory or config, config)
     with closing(environment.make()) as env:
         spaces = describe_spaces(env)
     _require_fitting_actions(spec, spaces, environment.config.id)

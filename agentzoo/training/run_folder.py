@@ -45,6 +45,7 @@ class RunRecord(Settings):
     format_version: Literal[1] = 1
     name: str
     hardware: Hardware
+    started_from: str = ""  # the agent that is being fine-tuned
     changes: list[Change] = []
     outcome: Outcome | None = None  # set once the run has finished
 

@@ -10,6 +10,7 @@ from agentzoo.environments import Copies
 from agentzoo.errors import IncompatibleError, TrainingError
 from agentzoo.evaluation.episodes import Purpose
 from agentzoo.learning import Context, Stateful
+from agentzoo.policies import Agent
 from agentzoo.registry import ExplorationSpec, registry
 from agentzoo.training.collector import Collector
 from agentzoo.training.hardware import Hardware
@@ -18,9 +19,9 @@ from agentzoo.training.planning import Plan
 
 
 class Trainer(Stateful):
-    saved = ("step", "rng", "collector", "algorithm", "exploration", "keeper")
+    saved = ("step", "rng", "fine_tuning", "collector", "algorithm", "exploration", "keeper")
 
-    def __init__(self, plan: Plan, hardware: Hardware, copies: Copies) -> None:
+    def __init__(self, plan: Plan, hardware: Hardware, copies: Copies, start: Agent | None = None) -> None:
         recipe = plan.recipe
         streams = np.random.SeedSequence(recipe.seed, spawn_key=(Purpose.TRAINING,)).spawn(4)
         self.rng, for_episodes, for_algorithm, for_exploration = map(np.random.default_rng, streams)
@@ -29,13 +30,17 @@ class Trainer(Stateful):
 
         def context(rng: np.random.Generator) -> Context:
             first, device = self.collector.observations.copy(), torch.device(hardware.device)
-            return Context(plan.spaces, first, recipe.network, rng, device, hardware.precision)
+            return Context(
+                plan.spaces, first, recipe.network, rng, device, hardware.precision, bool(recipe.env.action_mask), start
+            )
 
         self.algorithm = plan.algorithm(plan.settings["algo"], context(for_algorithm))
         self.policy = self.algorithm.policy
         self._require_fitting_exploration(plan)
         self.exploration = plan.exploration(plan.settings["exploration"], context(for_exploration))
         self.keeper = Keeper(self.algorithm, recipe.average_steps)
+        self._actor = self.policy.actor(self.collector.observations)
+        self.fine_tuning = start is not None  # an agent that can play already gathers its own first experience
 
     def _require_fitting_exploration(self, plan: Plan) -> None:
         def fits(exploration: Any) -> bool:
@@ -51,15 +56,15 @@ class Trainer(Stateful):
 
     def advance(self) -> None:
         """One step of every copy, and whatever learning is then due."""
-        observations = self.collector.observations
+        observations, masks = self.collector.observations, self.collector.masks
         self.policy.encoder.observe(observations)
-        if self.step < self.algorithm.random_steps:
-            actions = self.policy.random_actions(self.rng, len(observations))
+        if self.step < self.algorithm.random_steps and not self.fine_tuning:
+            actions = self.policy.random_actions(self.rng, len(observations), masks)
         else:
-            outputs = self.policy.outputs(observations)
+            outputs = self._actor(observations)
             if not all(math.isfinite(output.sum()) for output in outputs if output is not None):
                 raise TrainingError("the loss has made the policy's output infinite or NaN; a lower algo.lr may help")
-            actions = self.exploration.act(outputs, self.step)
+            actions = self.exploration.act(outputs if masks is None else outputs.masked(masks), self.step).copy()
         transitions = self.collector.step(actions, self.policy)
         self.step += len(observations)
         self.exploration.observe(transitions)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import torch
 from pydantic import Field
 from torch import Tensor
 
@@ -19,6 +18,7 @@ class DDPGSettings(ReplaySettings):
 class DDPG(ReplayAlgorithm):
     Settings = DDPGSettings
     saved = ("critic", "actor_optimiser", "critic_optimiser", "target_actor", "target_critic")
+    capturable = True
     settings: DDPGSettings
     critic: Critic
 
@@ -37,7 +37,7 @@ class DDPG(ReplayAlgorithm):
         super().__init__(settings, context)
         self.policy = context.build_policy("deterministic")
         self.actor = self.policy.model
-        self.critic = Critic(context.network, context.spaces).to(context.device)
+        self.critic = context.place_critic(Critic(context.network, context.spaces))
         self.actor_optimiser, self.critic_optimiser = (
             self.build_optimiser(self.actor),
             self.build_optimiser(self.critic),

@@ -54,6 +54,7 @@ class DQNSettings(ReplaySettings):
 class DQN2013(ReplayAlgorithm):
     Settings = DQNSettings
     saved = ("optimiser",)
+    capturable = True
     settings: DQNSettings
 
     @classmethod
@@ -67,7 +68,7 @@ class DQN2013(ReplayAlgorithm):
         self.optimiser = self.build_optimiser(self.online)
 
     def td_target(self, batch: Batch, next_state: Tensor) -> Tensor:
-        return losses.q_target(batch.reward, batch.discount, self.online(next_state))
+        return losses.q_target(batch.reward, batch.discount, losses.allowed(self.online(next_state), batch.next_mask))
 
     def update(self, batch: Batch) -> dict[str, Tensor]:
         with torch.no_grad():
@@ -80,6 +81,7 @@ class DQN2013(ReplayAlgorithm):
 
 class DQN(DQN2013):
     saved = ("target",)
+    capturable = True
 
     def __init__(self, settings: DQNSettings, context: Context) -> None:
         super().__init__(settings, context)
@@ -91,9 +93,12 @@ class DQN(DQN2013):
         super().learn(transitions, step)
 
     def td_target(self, batch: Batch, next_state: Tensor) -> Tensor:
-        return losses.q_target(batch.reward, batch.discount, self.target(next_state))
+        return losses.q_target(batch.reward, batch.discount, losses.allowed(self.target(next_state), batch.next_mask))
 
 
 class DoubleDQN(DQN):
+    capturable = True
+
     def td_target(self, batch: Batch, next_state: Tensor) -> Tensor:
-        return losses.double_q_target(batch.reward, batch.discount, self.online(next_state), self.target(next_state))
+        choosing = losses.allowed(self.online(next_state), batch.next_mask)
+        return losses.double_q_target(batch.reward, batch.discount, choosing, self.target(next_state))

@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from agentzoo.learning import Exploration, ScheduledFraction
-from agentzoo.policies import Outputs
+from agentzoo.policies import Outputs, choose
 from agentzoo.registry import Settings
 
 
@@ -30,7 +30,8 @@ class EpsilonGreedy(Exploration):
         actions = outputs.greedy.copy()
         if explores.any():
             # Given that it is below epsilon, the draw is uniform there, so it can pick the action as well.
-            actions[explores] = draw[explores] / epsilon * self.context.spaces.action_size
+            picks, count = draw[explores] / epsilon, self.context.spaces.action_size
+            actions[explores] = picks * count if outputs.mask is None else choose(outputs.mask[explores], picks)
         return actions
 
     def metrics(self, step: int) -> dict[str, float]:

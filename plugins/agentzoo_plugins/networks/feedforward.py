@@ -35,6 +35,7 @@ class MLPSettings(NetworkSettings):
 
 class MLP(Network):
     Settings = MLPSettings
+    capturable = True
 
     def __init__(self, settings: MLPSettings, shape: tuple[int, ...]) -> None:
         super().__init__(settings, shape)
