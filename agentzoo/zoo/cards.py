@@ -2,75 +2,106 @@
 
 import re
 import shlex
+from collections.abc import Collection, Mapping
+from typing import Any
 
-import yaml
+from agentzoo.registry.limits import parse_recipe
+from agentzoo.zoo.card_metadata import render_metadata
+from agentzoo.zoo.manifest import CURVE, RECIPE, VIDEO, Manifest, Origin, Provenance, Score
+from agentzoo.zoo.references import Reference
 
-from agentzoo.zoo.manifest import RECIPE, Manifest, Provenance, Score
+RECIPE_TABLES = {"algo": "Algorithm", "network": "Network", "exploration": "Exploration", "env": "Environment"}
 
 
 def plain(text: object) -> str:
     """Keep text on one line, and out of Markdown's and HTML's syntax."""
     one_line = " ".join(str(text).split()).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return re.sub(r"([\\`*_\[\]|#$~])", r"\\\1", one_line)
+    return re.sub(r"([\\`*\[\]|#$~]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", one_line)  # `_` inside a word is no syntax
 
 
-def render_card(manifest: Manifest, recipe: str | None) -> str:
-    name = shlex.quote(" ".join(manifest.name.split()))
+def render_card(manifest: Manifest, recipe: str | None, address: str = "", pictures: Collection[str] = ()) -> str:
+    """`address` is a catalogue name or Hub repository. `pictures` names those that lie beside the card."""
     sections = [
-        f"---\n{yaml.safe_dump(_metadata(manifest), sort_keys=False, allow_unicode=True)}---",
+        render_metadata(manifest),
         f"# {plain(manifest.name)}",
-        f"A {plain(manifest.algorithm)} agent for {plain(manifest.env.id)}. {plain(manifest.description)}".strip(),
-        "## Score",
-        _scores(manifest.results),
-        "## Use it",
-        "The folder holds only data: safetensors weights and a JSON manifest. In it, with agentzoo installed:",
-        "```sh\nagentzoo enjoy .\nagentzoo evaluate .\n"
-        + (f"agentzoo train {RECIPE} --out runs/{name}\n" if recipe else "")
-        + "```",
+        f"An agent for {plain(manifest.env.id)}, trained with {plain(manifest.algorithm)}. "
+        f"{plain(manifest.description)}".strip(),
+        f"[Watch it play]({VIDEO})." if VIDEO in pictures else "",
+        *_scores(manifest),
+        *_commands(manifest, address, recipe is not None),
+        *(_training(manifest.provenance, CURVE in pictures) if manifest.provenance else []),
+        *(_settings(parse_recipe(recipe, RECIPE)) if recipe else []),
+        *(_credit(manifest.origin) if manifest.origin else []),
     ]
-    if manifest.provenance:
-        sections += ["## Training", _training(manifest.provenance)]
-    return "\n\n".join(sections) + "\n"
+    return "\n\n".join(filter(None, sections)) + "\n"
 
 
-def _metadata(manifest: Manifest) -> dict[str, object]:
-    task = "reinforcement-learning"
-    results = [
-        {
-            "task": {"type": task, "name": task},
-            "dataset": {"name": score.env, "type": score.env},
-            "metrics": [
-                {"type": "mean_reward", "name": "mean_reward", "value": f"{score.mean:.2f} +/- {score.std:.2f}"}
-            ],
-        }
-        for score in manifest.results[:1]
-    ]
-    return {
-        "library_name": "agentzoo",
-        "pipeline_tag": task,
-        "tags": [manifest.env.id, manifest.algorithm, task, f"deep-{task}"],
-        **({"model-index": [{"name": manifest.name, "results": results}]} if results else {}),
-    }
+def _bullets(facts: Mapping[str, object]) -> str:
+    return "\n".join(f"- {label}: {plain(fact)}" for label, fact in facts.items() if fact)
 
 
-def _scores(scores: list[Score]) -> str:
-    if not scores:
-        return "These weights have not been evaluated."
+def _scores(manifest: Manifest) -> list[str]:
+    if not manifest.results:
+        return ["## Score", "These weights have not been evaluated."]
     rows = ["| Protocol | Mean return | 95% interval | Standard deviation | Episodes | Seed |", "|---" * 6 + "|"]
     rules = []
-    for score in scores:
-        protocol = score.protocol
-        interval = f"{score.ci95[0]:.1f} to {score.ci95[1]:.1f}" if score.ci95 else "none"
-        cells = plain(protocol.name), f"**{score.mean:.1f}**", interval, f"{score.std:.1f}", score.episodes, score.seed
+    for score in manifest.results:
+        protocol, digits = score.protocol, 1 if abs(score.mean) >= 10 else 2
+        mean, std, *ends = (f"{number:.{digits}f}" for number in (score.mean, score.std, *(score.ci95 or ())))
+        cells = plain(protocol.name), f"**{mean}**", " to ".join(ends) or "none", std, score.episodes, score.seed
         rows.append("| " + " | ".join(map(str, cells)) + " |")
-        terms = score.env, score.conditions or f"at most {protocol.max_steps:,} steps", protocol.actions
-        rules.append(f"- Under {plain(protocol.name)}: {plain('; '.join(terms))}.")
-    return "\n".join([*rows, "", *rules, "", "These episodes played no part in choosing the weights."])
+        arguments = _describe(manifest.env.kwargs)
+        terms = score.env, score.conditions or arguments, protocol.actions
+        rules.append(f"- Under {plain(protocol.name)}: {plain('; '.join(filter(None, terms)))}.")
+    return [
+        "## Score",
+        "\n".join(rows),
+        "\n".join(rules),
+        "These episodes played no part in choosing the weights.",
+        _value_gap(manifest, manifest.results[0]),
+    ]
 
 
-def _training(provenance: Provenance) -> str:
+def _value_gap(manifest: Manifest, score: Score) -> str:
+    if score.value is None:
+        return ""
+    units = []
+    if objective := manifest.objective:
+        units = [f"discount {objective.gamma:g}"]
+        units += ["clipped rewards"] * objective.clip_rewards + ["up to a lost life"] * objective.life_loss_terminates
+    gap = score.value.predicted - score.value.earned
+    return (
+        f"Over the states that it visited, the agent predicted a mean value of {score.value.predicted:.4g} and earned "
+        f"a discounted return of {score.value.earned:.4g}, a gap of {gap:+.3g}"
+        + (f" ({', '.join(units)})." if units else ".")
+    )
+
+
+def _commands(manifest: Manifest, address: str, has_recipe: bool) -> list[str]:
+    agent = shlex.quote(" ".join(address.split()) or ".")
+    lines = [f"agentzoo enjoy {agent}"]
+    for score in manifest.results[:1]:
+        lines += [
+            f"agentzoo evaluate {agent} --episodes {score.episodes} --seed {score.seed}",
+            f"agentzoo verify {agent}",
+        ]
+    training = [f"agentzoo train {agent}"]
+    if reference := Reference.match(address):
+        folder = f"./{reference.repo.partition('/')[2]}"
+        training = [f"agentzoo pull {agent} --out {folder}", f"agentzoo train {folder}"]
+    where = "With agentzoo installed" if address else "In this folder, with agentzoo installed"
+    return [
+        "## Use it",
+        f"The agent is only data, so opening it runs none of its author's code. {where}:",
+        "```sh\n" + "\n".join(lines) + "\n```",
+        *(["To train it again from its recipe:", "```sh\n" + "\n".join(training) + "\n```"] if has_recipe else []),
+    ]
+
+
+def _training(provenance: Provenance, has_curve: bool) -> list[str]:
     minutes = provenance.seconds / 60
     facts = {
+        "Fine-tuned from": provenance.started_from,
         "Steps": f"{provenance.steps:,}, in a run of {provenance.run_steps:,}",
         "Updates in the run": f"{provenance.updates:,}",
         "Wall time": f"{minutes:.0f} minutes" if minutes >= 3 else f"{provenance.seconds:.0f} seconds",
@@ -78,9 +109,49 @@ def _training(provenance: Provenance) -> str:
         "Seed": f"{provenance.seed} ({provenance.seeds_tried} tried)",
         "Versions": ", ".join(f"{package} {version}" for package, version in provenance.versions.items()),
     }
-    lines = [f"- {label}: {plain(fact)}" for label, fact in facts.items()]
-    lines += [
+    changes = [
         f"- Changed at step {change.step:,}: {plain(change.key)}, from {plain(change.old)} to {plain(change.new)}"
         for change in provenance.changes
     ]
-    return "\n".join(lines)
+    dot = " The dot marks these weights." if provenance.steps in dict(provenance.curve) else ""
+    curve = [f"![Learning curve]({CURVE})", f"The mean return at each check during training.{dot}"]
+    return ["## Training", *(curve if has_curve else []), "\n".join([_bullets(facts), *changes])]
+
+
+def _describe(value: Any) -> str:
+    """A table as `name, key value, ...`."""
+    if isinstance(value, list):
+        return f"({', '.join(map(_describe, value))})"
+    if not isinstance(value, dict):
+        return f"{value:,}" if type(value) is int and abs(value) >= 10_000 else str(value)
+    items = []
+    for key, item in value.items():
+        if key in ("name", "id") or item is True:
+            items.append(key if item is True else str(item))
+        elif item not in ("", [], {}):
+            items.append(f"{key} ({_describe(item)})" if isinstance(item, dict) else f"{key} {_describe(item)}")
+    return ", ".join(items)
+
+
+def _settings(tables: dict[str, Any]) -> list[str]:
+    facts = {}
+    for key, label in RECIPE_TABLES.items():
+        table = tables.get(key, "")
+        if isinstance(table, dict):
+            # `normalise_clip` says nothing while `normalise` is off.
+            off = tuple(f"{name}_" for name, value in table.items() if value is False)
+            table = {name: value for name, value in table.items() if not f"{name}_".startswith(off)}
+        facts[label] = _describe(table)
+    if steps := tables.get("average_steps"):
+        facts["Saved weights"] = f"a moving average over {_describe(steps)} steps"
+    return ["## Recipe", f"The main settings; [{RECIPE}]({RECIPE}) has them all.", _bullets(facts)]
+
+
+def _credit(origin: Origin) -> list[str]:
+    facts = {
+        "Trained with": origin.tool,
+        "Source": origin.source,
+        "Licence": origin.licence or "the source states none",
+    }
+    notices = [f"- Note: {plain(notice)}" for notice in origin.notices]
+    return ["## Credit", "agentzoo converted this agent, and did not train it.", "\n".join([_bullets(facts), *notices])]

@@ -55,6 +55,16 @@ def replacing(path: Path) -> Iterator[Path]:
         _remove(old)
 
 
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Wait until no other process is changing `folder`, which need not exist yet."""
+    from filelock import FileLock  # slow to import, and most commands take no lock
+
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_name(f".{folder.name}.lock")):
+        yield
+
+
 def write_file(path: Path, text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(text.encode())

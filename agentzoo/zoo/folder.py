@@ -5,9 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from agentzoo.errors import AgentZooError
-from agentzoo.zoo.manifest import CARD, MANIFEST, RECIPE, WEIGHTS, Manifest, read_manifest
+from agentzoo.registry.limits import parse_recipe
+from agentzoo.registry.recipes import read_text
+from agentzoo.zoo.manifest import CARD, CURVE, MANIFEST, RECIPE, VIDEO, WEIGHTS, Manifest, read_manifest
 
 MAX_WEIGHTS_BYTES = 2_000_000_000
+TEXT_FILES = frozenset({MANIFEST, RECIPE, CARD, CURVE})
 
 
 def read_weights(folder: Path, manifest: Manifest, name: str = WEIGHTS) -> bytes:
@@ -27,18 +30,36 @@ def read_files(folder: Path) -> dict[str, bytes]:
     """Every file of the agent in `folder`, with the weights checked."""
     manifest = read_manifest(folder)
     weights = {name: read_weights(folder, manifest, name) for name in {WEIGHTS, *manifest.sha256}}
-    return weights | {
-        name: (folder / name).read_bytes() for name in (MANIFEST, RECIPE, CARD) if (folder / name).is_file()
-    }
+    texts = {name: read_text(folder / name) for name in TEXT_FILES if (folder / name).exists()}
+    if RECIPE in texts:
+        parse_recipe(texts[RECIPE], folder / RECIPE)
+    return weights | {name: text.encode() for name, text in texts.items()}
 
 
-def agent_files(manifest: Manifest, weights: Mapping[str, bytes], recipe: str | None = None) -> dict[str, bytes]:
-    """The content of an agent folder: the weights, a manifest that holds their hashes, and a card."""
+def agent_files(
+    manifest: Manifest,
+    weights: Mapping[str, bytes],
+    recipe: str | None = None,
+    *,
+    address: str = "",
+    video: bytes | None = None,
+) -> dict[str, bytes]:
+    """The content of an agent folder: the weights, a manifest that holds their hashes, and a card.
+
+    `address` is the catalogue name or Hub repository for the card's commands, which otherwise run in the folder.
+    """
     from agentzoo.zoo.cards import render_card  # YAML is slow to import, and readers do not need it
+    from agentzoo.zoo.curves import render_curve
 
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in weights.items()}
     manifest = manifest.model_copy(update={"sha256": hashes})
-    texts = {MANIFEST: manifest.model_dump_json(indent=2) + "\n", CARD: render_card(manifest, recipe)}
+    pictures = {VIDEO: video} if video else {}
+    if (trained := manifest.provenance) and len(trained.curve) > 1:
+        pictures[CURVE] = render_curve(trained.curve, trained.steps).encode()
+    texts = {
+        MANIFEST: manifest.model_dump_json(indent=2) + "\n",
+        CARD: render_card(manifest, recipe, address, pictures),
+    }
     if recipe is not None:
         texts[RECIPE] = recipe
-    return {**weights, **{name: text.encode() for name, text in texts.items()}}
+    return {**weights, **pictures, **{name: text.encode() for name, text in texts.items()}}

@@ -1,15 +1,17 @@
 """`config.json`: all that is needed to play an agent and to earn its score again."""
 
-import json
+import math
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, field_validator
+from pydantic_core import from_json
 
 from agentzoo.errors import SettingsError
 from agentzoo.registry import Count, EnvConfig, Fraction, Part, Settings, Size, validate
+from agentzoo.registry.limits import require_plain, too_deep
 from agentzoo.registry.recipes import read_text
-from agentzoo.zoo.spaces import Spaces
+from agentzoo.zoo.spaces import MAX_FEATURES, Spaces
 
 FORMAT_VERSION = 1
 MANIFEST = "config.json"
@@ -17,8 +19,11 @@ WEIGHTS = "model.safetensors"
 CRITIC = "critic.safetensors"
 RECIPE = "recipe.toml"
 CARD = "README.md"
+CURVE = "curve.svg"
+VIDEO = "replay.mp4"
 
 WeightsFile = Literal["model.safetensors", "critic.safetensors"]
+Hashes = dict[WeightsFile, Annotated[str, Field(pattern="^[0-9a-f]{64}$")]]
 
 
 class PolicyConfig(Settings):
@@ -108,12 +113,24 @@ class Manifest(Settings):
     env: EnvConfig
     spaces: Spaces
     policy: PolicyConfig
-    sha256: dict[WeightsFile, Annotated[str, Field(pattern="^[0-9a-f]{64}$")]] = {}
+    sha256: Hashes = {}
     objective: Objective | None = None
     protocol: Protocol
     results: list[Score] = []  # the first is the headline, earned under `protocol`
     provenance: Provenance | None = None
     origin: Origin | None = None
+    licence: str = ""  # the Hub's identifier, for an agent whose `origin` states none
+
+    @field_validator("spaces")
+    @classmethod
+    def _check_action_count(cls, spaces: Spaces) -> Spaces:
+        if sum(map(math.log2, spaces.action.counts)) > math.log2(MAX_FEATURES):  # the product could be vast
+            raise ValueError(f"there may be at most {MAX_FEATURES:,} actions.")
+        return spaces
+
+    @property
+    def stated_licence(self) -> str:
+        return (self.origin.licence if self.origin else "") or self.licence
 
     @property
     def mean(self) -> float | None:
@@ -123,14 +140,17 @@ class Manifest(Settings):
 def read_versioned(path: Path, newest: int) -> dict[str, Any]:
     """A JSON file of ours, refused if a later release wrote it."""
     try:
-        data = json.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
+        data = from_json(read_text(path))
+    except ValueError as error:
+        if "recursion limit" in str(error):
+            raise too_deep(path) from None
         raise SettingsError(f"{path} is not valid JSON: {error}") from None
     version = data.get("format_version") if isinstance(data, dict) else None
     if not isinstance(version, int | float):
         raise SettingsError(f"{path} has no format_version, so agentzoo did not write it.")
     if version > newest:
         raise SettingsError(f"{path} has format version {version}; this release reads {newest}. Upgrade agentzoo.")
+    require_plain(data, path)
     return data
 
 
