@@ -1,7 +1,7 @@
 """The interface of importer plugins, which read other tools' agents without running anything in them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from agentzoo.registry import ImporterSpec, registry
@@ -11,19 +11,21 @@ class Importer(ABC):
     """Everything that an importer reads is a stranger's: it must unpickle, import and evaluate none of it."""
 
     def wanted_files(self, repo: str, names: list[str]) -> list[str]:
-        """Which files of a Hub repository `convert` needs. None, if the repository is not of this kind."""
+        """Which files of a Hub repository `convert` needs. Empty if the repository is not of this kind."""
         return []
 
     @abstractmethod
     def recognises(self, source: Path) -> bool:
-        """Whether this file or folder looks like the tool's work. `convert` says what, if anything, is wrong with it."""
+        """Whether this file or folder looks like the tool's work. If it is damaged, `convert` says so."""
 
     @abstractmethod
-    def convert(self, source: Path, *, env: str | None, origin: str, licence: str) -> dict[str, bytes]:
+    def convert(
+        self, source: Path, *, env: str | None, origin: str, licence: str, trust: Collection[str] = ()
+    ) -> dict[str, bytes]:
         """The files of an agent folder, as `agent_files` makes them.
 
         `source` is the user's file or folder, or a folder of `wanted_files`. `env` is an id that the user gave, which
-        overrides the source's own. `origin` and `licence` are for the manifest's credit.
+        overrides the source's own. `origin` and `licence` are for the manifest's credit, and `trust` is as for `load`.
         """
 
 

@@ -1,0 +1,30 @@
+"""Write an agent as an ONNX file."""
+
+import importlib.util
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from agentzoo.errors import AgentZooError, missing_extra
+from agentzoo.zoo.files import replacing
+from agentzoo.zoo.store import AgentName
+
+if TYPE_CHECKING:
+    from agentzoo.policies import Agent
+
+
+def export_onnx(agent: "AgentName | Agent", file: str | os.PathLike[str]) -> Path:
+    """Write one graph from a batch of the environment's observations to actions that are ready for `env.step`."""
+    path = Path(file).expanduser().absolute()
+    if path.suffix != ".onnx" or path.is_dir():  # so that a slip cannot overwrite anything else
+        raise AgentZooError(f"{file} should be the name of a file that ends in .onnx.")
+    if not all(map(importlib.util.find_spec, ("onnx", "onnxscript"))):
+        raise missing_extra("Export to ONNX", "onnx")
+    from agentzoo.interchange.onnx_graph import onnx_model
+    from agentzoo.policies import load
+
+    loaded = load(agent)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as scratch:
+        scratch.write_bytes(onnx_model(loaded))
+    return path
