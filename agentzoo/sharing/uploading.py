@@ -89,7 +89,7 @@ def upload(repo: str, files: Mapping[str, bytes], message: str) -> str:
         operations = [*map(CommitOperationAdd, files, files.values()), *map(CommitOperationDelete, stale)]
         with asking(repo, COMMIT_PATIENCE):
             return api().create_commit(repo, operations, commit_message=message).oid
-    except (HubError, RuntimeError) as error:  # the client reports a large file's failed upload as the latter
+    except (HubError, RuntimeError, OSError) as error:  # the last two are from the Xet uploader
         raise AgentZooError(
             f"The push to {repo} did not finish. {error}\nYour agent is unchanged: repeat the command."
         ) from None

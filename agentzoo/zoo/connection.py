@@ -37,7 +37,10 @@ def asking(subject: object, patience: float | None = None) -> Iterator[None]:
     # Most of the client's calls take no timeout, and its session has none.
     usual, session.timeout = session.timeout, httpx.Timeout(patience or PATIENCE)
     try:
-        yield
+        try:
+            yield
+        except RuntimeError as error:  # the client wraps what stopped a large file's upload
+            raise error.__cause__ or error from None
     except errors.HfHubHTTPError as error:
         message = _explain_refusal(error, subject, bool(token))
         raise HubError(_without(token, message), error.response.status_code) from None
@@ -49,7 +52,7 @@ def asking(subject: object, patience: float | None = None) -> Iterator[None]:
         raise HubError(_without(token, message)) from None
     except (ValueError, KeyError, TypeError, AttributeError) as error:  # how the client meets an answer it cannot use
         message = f"The Hub at {constants.ENDPOINT} gave an unusable answer for {subject}: {error!s:.300}"
-        raise HubError(_without(token, message)) from None
+        raise HubError(_without(token, message), status=200) from None
     finally:
         session.timeout = usual
 

@@ -10,6 +10,7 @@ from agentzoo.registry import ImporterSpec, Settings, Size, registry, validate
 from agentzoo.zoo.references import Reference
 
 MAX_PAGES = 100
+SB3_LIBRARY = "stable-baselines3"  # what the Hub calls the library of the built-in importer
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ def search(
     from agentzoo.zoo.card_metadata import LIBRARY, TASK, dig, headline
 
     limit = validate(Request, {"limit": limit}).limit
-    openable = {LIBRARY, *(spec.name for spec in registry().all(ImporterSpec))}
+    openable = {LIBRARY, SB3_LIBRARY, *(spec.name for spec in registry().all(ImporterSpec))}
     found: dict[str, Found] = {}
     for model in _models([TASK, env] if env else [TASK]):
         repo, card = str(dig(model, "id")), dig(model, "cardData")
