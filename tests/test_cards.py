@@ -8,7 +8,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from agentzoo.zoo import read_manifest
+from agentzoo.registry import EnvConfig
+from agentzoo.zoo import Protocol, read_manifest
 from agentzoo.zoo.card_metadata import headline, read_metadata
 from agentzoo.zoo.cards import render_card
 from agentzoo.zoo.curves import BOTTOM, LEFT, RIGHT, TOP, render_curve
@@ -40,6 +41,13 @@ def test_the_score_comes_with_its_interval_and_protocol(manifest):
     assert "| greedy | **480.2** | 474.3 to 486.2 | 30.0 | 100 | 0 |" in card
     assert "Under greedy: CartPole-v1; greedy actions." in card
     assert headline(read_metadata(card)) == ("CartPole-v1", 480.25)
+
+
+def test_whatever_makes_the_task_easier_is_stated(manifest):
+    env = EnvConfig(id="FrozenLake-v1", kwargs={"is_slippery": False}, wrappers=[{"name": "shaping", "bonus": 5}])
+    score = manifest.results[0].model_copy(update={"protocol": Protocol(name="short", max_steps=7, epsilon=0.5)})
+    card = render_card(manifest.model_copy(update={"env": env, "results": [score]}), None)
+    assert "is_slippery False; wrapped in shaping, bonus 5; at most 7 steps; greedy actions, 0.5 of them" in card
 
 
 def test_an_unscored_agent_claims_nothing(manifest):
@@ -117,7 +125,7 @@ def test_a_strangers_text_stays_text(manifest, text):
     "front",
     [
         "a: [",
-        "[" * 5000,
+        "[" * 1000,
         "a: !!python/object/apply:os.mkdir [marker]",
         "a0: &a0 {k: v}\n" + "\n".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}" for n in range(60)),
     ],

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, ModelInfo, get_token
+from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, ModelInfo, get_token
 
 from agentzoo.errors import AgentZooError
 from agentzoo.zoo import connection
@@ -86,7 +86,8 @@ def upload(repo: str, files: Mapping[str, bytes], message: str) -> str:
     try:
         present = {file.rfilename for file in _describe(repo).siblings or []}
         stale = sorted(present & ({*TEXT_FILES, CRITIC, VIDEO} - files.keys()))
-        operations = [*map(CommitOperationAdd, files, files.values()), *map(CommitOperationDelete, stale)]
+        operations: list[CommitOperation] = [CommitOperationAdd(name, content) for name, content in files.items()]
+        operations += map(CommitOperationDelete, stale)
         with asking(repo, COMMIT_PATIENCE):
             return api().create_commit(repo, operations, commit_message=message).oid
     except (HubError, RuntimeError, OSError) as error:  # the last two are from the Xet uploader

@@ -14,6 +14,7 @@ from agentzoo.policies import Agent, load
 from agentzoo.registry.recipes import read_text
 from agentzoo.zoo import Manifest, Protocol
 from agentzoo.zoo.card_metadata import headline, read_metadata
+from agentzoo.zoo.cards import terms
 from agentzoo.zoo.manifest import CARD, MANIFEST
 from agentzoo.zoo.store import AgentName
 
@@ -112,7 +113,7 @@ def verify(
         seed=result.seed,
         env=result.env,
         protocol=result.protocol.name,
-        conditions="; ".join(filter(None, (result.protocol.actions, result.conditions))),
+        conditions=terms(manifest, result.score()),
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from agentzoo.registry.limits import parse_recipe
 from agentzoo.zoo.card_metadata import render_metadata
-from agentzoo.zoo.manifest import CURVE, RECIPE, VIDEO, Manifest, Origin, Provenance, Score
+from agentzoo.zoo.manifest import CURVE, RECIPE, VIDEO, Manifest, Origin, Protocol, Provenance, Score
 from agentzoo.zoo.references import Reference
 
 RECIPE_TABLES = {"algo": "Algorithm", "network": "Network", "exploration": "Exploration", "env": "Environment"}
@@ -40,6 +40,18 @@ def _bullets(facts: Mapping[str, object]) -> str:
     return "\n".join(f"- {label}: {plain(fact)}" for label, fact in facts.items() if fact)
 
 
+def terms(manifest: Manifest, score: Score) -> str:
+    """All that someone who compares this score with another must know, besides the environment's id."""
+    env, protocol = manifest.env, score.protocol
+    parts = [
+        score.conditions or _describe(env.kwargs | protocol.env_kwargs),
+        *(f"wrapped in {_describe(wrapper.model_dump())}" for wrapper in env.wrappers),
+        f"at most {protocol.max_steps:,} steps" * (protocol.max_steps < Protocol(name="").max_steps),
+        protocol.actions,
+    ]
+    return "; ".join(filter(None, parts))
+
+
 def _scores(manifest: Manifest) -> list[str]:
     if not manifest.results:
         return ["## Score", "These weights have not been evaluated."]
@@ -50,9 +62,7 @@ def _scores(manifest: Manifest) -> list[str]:
         mean, std, *ends = (f"{number:.{digits}f}" for number in (score.mean, score.std, *(score.ci95 or ())))
         cells = plain(protocol.name), f"**{mean}**", " to ".join(ends) or "none", std, score.episodes, score.seed
         rows.append("| " + " | ".join(map(str, cells)) + " |")
-        arguments = _describe(manifest.env.kwargs)
-        terms = score.env, score.conditions or arguments, protocol.actions
-        rules.append(f"- Under {plain(protocol.name)}: {plain('; '.join(filter(None, terms)))}.")
+        rules.append(f"- Under {plain(protocol.name)}: {plain(score.env)}; {plain(terms(manifest, score))}.")
     return [
         "## Score",
         "\n".join(rows),
