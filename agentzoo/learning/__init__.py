@@ -1,9 +1,14 @@
 """What algorithm, exploration and schedule plugins are built from."""
 
+from agentzoo.learning.distributions import squashed_sample
 from agentzoo.learning.interfaces import Algorithm, Context, Exploration, Transitions
+from agentzoo.learning.memory import require_memory
 from agentzoo.learning.offpolicy import ReplayAlgorithm, ReplaySettings
+from agentzoo.learning.onpolicy import OnPolicyAlgorithm, OnPolicySettings, RolloutAlgorithm, RolloutSettings
 from agentzoo.learning.optimiser import Optimiser, OptimiserSettings, Target
 from agentzoo.learning.replay import Batch, Replay
+from agentzoo.learning.returns import discounted_sums, generalised_advantages
+from agentzoo.learning.rollout import Experience, Rollout
 from agentzoo.learning.schedules import Duration, Schedule, ScheduledAmount, ScheduledFraction
 from agentzoo.learning.state import Stateful
 
@@ -12,16 +17,26 @@ __all__ = [
     "Batch",
     "Context",
     "Duration",
+    "Experience",
     "Exploration",
+    "OnPolicyAlgorithm",
+    "OnPolicySettings",
     "Optimiser",
     "OptimiserSettings",
     "Replay",
     "ReplayAlgorithm",
     "ReplaySettings",
+    "Rollout",
+    "RolloutAlgorithm",
+    "RolloutSettings",
     "Schedule",
     "ScheduledAmount",
     "ScheduledFraction",
     "Stateful",
     "Target",
     "Transitions",
+    "discounted_sums",
+    "generalised_advantages",
+    "require_memory",
+    "squashed_sample",
 ]

@@ -1,7 +1,9 @@
 """The interfaces of algorithm and exploration plugins."""
 
+import functools
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -9,6 +11,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from agentzoo.errors import TrainingError
+from agentzoo.learning.optimiser import Optimiser
 from agentzoo.learning.state import Stateful
 from agentzoo.policies import Agent, Captured, Outputs, Policy
 from agentzoo.policies.capture import is_capturable
@@ -91,16 +95,40 @@ class Algorithm(Participant):
     saved = ("policy", "updates")
     # True, on this very class, if whatever it passes to `captured` has fixed shapes, Python numbers and branches.
     capturable: ClassVar[bool] = False
+    counts_visits: ClassVar[bool] = False  # whether it fills `Outputs.visits`, which schedules of visits need
 
     policy: Policy
     critic: nn.Module | None = None  # stored beside the policy, for uses other than playing
     updates = 0
     random_steps = 0  # actions are uniformly random for this many steps
+    exploration: "Exploration"  # given once both are built
+    # Above 0, this many processes each run the algorithm, and their `optimisers` all step one set of weights.
+    workers = 0
+    optimisers: Sequence[Optimiser] = ()
 
     @classmethod
     def defaults(cls, spaces: Spaces) -> dict[str, Any]:
         """Recipe tables that suit this algorithm on such spaces."""
         return {}
+
+    @classmethod
+    def objection(cls, exploration: type["Exploration"]) -> str:
+        """Why it cannot learn under such an exploration, as a clause that starts with "it". Empty if it can."""
+        return ""
+
+    def note(self, metrics: dict[str, float]) -> None:
+        """Hear a worker's `metrics`, to give them as its own."""
+
+    def outputs(self, observations: np.ndarray, masks: np.ndarray | None) -> Outputs:
+        """What the exploration acts on, for one observation of each copy."""
+        outputs = self._actor(observations)
+        if not all(math.isfinite(output.sum()) for output in outputs if output is not None):
+            raise TrainingError("the loss has made the policy's output infinite or NaN; a lower algo.lr may help")
+        return outputs if masks is None else outputs.masked(masks)
+
+    @functools.cached_property
+    def _actor(self) -> Callable[[np.ndarray], Outputs]:
+        return self.policy.actor(self.context.first_observations)
 
     def captured(self, function: Callable[[], ResultT]) -> Callable[[], ResultT]:
         """`function` as a `Captured`, where that is safe and quicker. It reads tensors that are refilled in place."""
@@ -116,6 +144,22 @@ class Exploration(Participant):
 
     actions: ClassVar[tuple[ActionKind, ...]] = ("discrete", "continuous")
     needs: ClassVar[tuple[str, ...]] = ()  # the fields of `Outputs` that it reads, besides `greedy`
+    follows_policy: ClassVar[bool] = False  # whether its actions are draws from the policy's own distribution
+
+    @classmethod
+    def fits(cls, actions: ActionKind, provided: tuple[str, ...]) -> bool:
+        """Whether it can act on a policy that fills the `provided` fields of `Outputs`."""
+        return actions in cls.actions and set(cls.needs) <= set(provided)
+
+    @classmethod
+    def gives_probabilities(cls) -> bool:
+        """Not if a subclass has changed `act` and left `probabilities` to describe its parent's."""
+        owner = next(parent for parent in cls.__mro__ if {"act", "probabilities"} & vars(parent).keys())
+        return owner is not Exploration and "probabilities" in vars(owner)
+
+    def probabilities(self, outputs: Outputs, step: int) -> np.ndarray:
+        """[B, A] the chance that `act` picks each discrete action. Optional; Expected SARSA needs it."""
+        raise NotImplementedError
 
     @abstractmethod
     def act(self, outputs: Outputs, step: int) -> np.ndarray:

@@ -33,6 +33,21 @@ def double_q_target(reward: Tensor, discount: Tensor, next_q_online: Tensor, nex
     return bootstrap(reward, discount, taken(next_q_target, next_q_online.argmax(dim=1)))
 
 
+def standardised(values: Tensor) -> Tensor:
+    return (values - values.mean()) / (values.std() + 1e-8)
+
+
+def policy_gradient(log_probability: Tensor, advantage: Tensor) -> Tensor:
+    """-mean(log pi(a|s) A). No gradient passes through A."""
+    return -(log_probability * advantage.detach()).mean()
+
+
+def clipped_surrogate(log_probability: Tensor, old_log_probability: Tensor, advantage: Tensor, clip: float) -> Tensor:
+    """-mean(min(r A, clip(r, 1 - clip, 1 + clip) A)) for the ratio r of new to old (Schulman et al. 2017)."""
+    ratio = (log_probability - old_log_probability).exp()
+    return -torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage).mean()
+
+
 def huber(value: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
     """The mean loss that is quadratic for errors up to 1 and linear beyond."""
     if weight is None:

@@ -57,8 +57,19 @@ class Optimiser(Stateful):
         self.gradient, self.first_moment, self.second_moment = (torch.zeros_like(self.weights) for _ in range(3))
         self._gradient_views = _views(self.gradient, self.parameters)
         self.steps = self.weights.new_zeros(())
+        self._stepped = self.weights
         self._rate = settings.lr(0)
         self.lr = self.weights.new_tensor(self._rate)
+
+    @property
+    def state(self) -> list[Tensor]:
+        """All that a step changes."""
+        return [self.weights, self.first_moment, self.second_moment, self.steps]
+
+    def share(self, state: list[Tensor]) -> None:
+        """Step this `state`, which other processes step too, without locks. The module takes a copy after each step."""
+        self._stepped, self.first_moment, self.second_moment, self.steps = state
+        self.weights.copy_(self._stepped)
 
     def follow_schedule(self, step: int) -> None:
         if (rate := self.settings.lr(step)) != self._rate:
@@ -78,10 +89,12 @@ class Optimiser(Stateful):
             self._adam(excess)
         else:
             self._rmsprop(self.gradient if excess is None else self.gradient / excess)
+        if self._stepped is not self.weights:
+            self.weights.copy_(self._stepped)
 
     def _adam(self, excess: Tensor | None) -> None:
         # The kernel behind `torch.optim.Adam(fused=True)`. That class costs over a second of imports.
-        state = [self.weights], [self.gradient], [self.first_moment], [self.second_moment], [], [self.steps]
+        state = [self._stepped], [self.gradient], [self.first_moment], [self.second_moment], [], [self.steps]
         constants: dict[str, Any] = {
             "beta1": 0.9,
             "beta2": 0.999,
@@ -95,7 +108,7 @@ class Optimiser(Stateful):
         self.first_moment.lerp_(gradient, 0.05)
         self.second_moment.lerp_(gradient.square(), 0.05)
         variance = self.second_moment.addcmul(self.first_moment, self.first_moment, value=-1)
-        self.weights.addcdiv_(gradient * self.lr, (variance + self.settings.optimiser_epsilon).sqrt(), value=-1)
+        self._stepped.addcdiv_(gradient * self.lr, (variance + self.settings.optimiser_epsilon).sqrt(), value=-1)
 
 
 class Target(Stateful):

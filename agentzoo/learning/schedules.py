@@ -1,7 +1,7 @@
 """The interface of schedule plugins, and settings that take a schedule."""
 
 from abc import abstractmethod
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import (
     BeforeValidator,
@@ -29,10 +29,20 @@ Duration = Annotated[Count, BeforeValidator(_share_of_run)]
 class Schedule(Settings):
     """A number that depends on a count, such as the steps so far. Its fields are its settings."""
 
+    by_visits: ClassVar[bool] = False  # whether the count is of visits, and comes as an array, rather than of steps
+
     name: str
 
     @abstractmethod
     def __call__(self, count: int) -> float: ...
+
+    def at(self, step: int, visits: Any) -> Any:
+        """One number for this step, or one for each of the counts in `visits`."""
+        return self(visits if self.by_visits else step)
+
+    def logged(self, name: str, step: int) -> dict[str, float]:
+        """For `metrics`. A schedule of visits has no one value to log."""
+        return {} if self.by_visits else {name: self(step)}
 
 
 def _parser(number: Any) -> PlainValidator:

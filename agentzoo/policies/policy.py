@@ -12,7 +12,7 @@ from agentzoo.environments import to_env_actions
 from agentzoo.errors import IncompatibleError
 from agentzoo.policies.capture import Captured, is_capturable
 from agentzoo.policies.encoder import Encoder, encoded_shape
-from agentzoo.policies.heads import Head, build_head
+from agentzoo.policies.heads import Head, Table, build_head
 from agentzoo.policies.networks import Network, build_network
 from agentzoo.registry.recipes import Precision
 from agentzoo.zoo import PolicyConfig
@@ -27,6 +27,9 @@ class Outputs(NamedTuple):
     logits: Any = None  # [B, A]
     value: Any = None  # [B] the state's value
     mask: Any = None  # [B, A] the allowed actions, if the recipe asks. The others' values and logits are -inf.
+    std: Any = None  # [B, A] of a normal distribution around `greedy` or, if there is one, `unsquashed`
+    unsquashed: Any = None  # [B, A] the mean of draws that become actions through tanh
+    visits: Any = None  # [B] to the state, this one included, if the algorithm counts them
 
     def masked(self, mask: np.ndarray) -> "Outputs":
         fields = [name for name in ("values", "logits") if getattr(self, name) is not None]
@@ -67,6 +70,8 @@ class Policy(nn.Module):
         network = build_network(config.network, encoded_shape(spaces))
         self.encoder = Encoder(spaces, network)
         self.model = Model(network, build_head(config.head, network.width, spaces), precision)
+        if isinstance(self.model.head, Table) and len(self.state_dict()) > 1:
+            raise IncompatibleError("A table head reads observations directly, so its network must have no layers.")
 
     @property
     def device(self) -> torch.device:

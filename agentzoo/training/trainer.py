@@ -1,21 +1,53 @@
 """The parts of a run, joined: act, step the environments, learn."""
 
-import math
 from typing import Any
 
 import numpy as np
 import torch
 
 from agentzoo.environments import Copies
-from agentzoo.errors import IncompatibleError, TrainingError
+from agentzoo.errors import IncompatibleError
 from agentzoo.evaluation.episodes import Purpose
-from agentzoo.learning import Context, Stateful
+from agentzoo.learning import Algorithm, Context, Exploration, Schedule, Stateful
 from agentzoo.policies import Agent
 from agentzoo.registry import ExplorationSpec, registry
 from agentzoo.training.collector import Collector
 from agentzoo.training.hardware import Hardware
 from agentzoo.training.keeper import Keeper
 from agentzoo.training.planning import Plan
+from agentzoo.training.team import Team
+
+
+def build_parts(plan: Plan, for_algorithm: Context, for_exploration: Context) -> tuple[Algorithm, Exploration]:
+    _require_counted_visits(plan)
+    algorithm = plan.algorithm(plan.settings["algo"], for_algorithm)
+    _require_fitting_exploration(plan, algorithm)
+    algorithm.exploration = plan.exploration(plan.settings["exploration"], for_exploration)
+    return algorithm, algorithm.exploration
+
+
+def _require_counted_visits(plan: Plan) -> None:
+    for table, settings in plan.settings.items():
+        for key, value in settings:
+            if isinstance(value, Schedule) and value.by_visits and not plan.algorithm.counts_visits:
+                raise IncompatibleError(
+                    f"{table}.{key} follows visit counts, which {plan.recipe.algo.name} does not keep. "
+                    "Use a schedule of steps, such as linear, or a tabular algorithm."
+                )
+
+
+def _require_fitting_exploration(plan: Plan, algorithm: Algorithm) -> None:
+    def fits(exploration: type[Exploration]) -> bool:
+        provided = algorithm.policy.model.head.provides
+        return exploration.fits(plan.spaces.action_kind, provided) and not algorithm.objection(exploration)
+
+    if not fits(plan.exploration):
+        fitting = [spec.name for spec, exploration in registry().loadable(ExplorationSpec) if fits(exploration)]
+        objection = algorithm.objection(plan.exploration)
+        raise IncompatibleError(
+            f"The exploration {plan.recipe.exploration.name} does not fit {plan.recipe.algo.name} with "
+            f"{plan.spaces.action_kind} actions{objection and f': {objection}'}. Use one of: {', '.join(fitting)}."
+        )
 
 
 class Trainer(Stateful):
@@ -34,42 +66,35 @@ class Trainer(Stateful):
                 plan.spaces, first, recipe.network, rng, device, hardware.precision, bool(recipe.env.action_mask), start
             )
 
-        self.algorithm = plan.algorithm(plan.settings["algo"], context(for_algorithm))
+        self.algorithm, self.exploration = build_parts(plan, context(for_algorithm), context(for_exploration))
         self.policy = self.algorithm.policy
-        self._require_fitting_exploration(plan)
-        self.exploration = plan.exploration(plan.settings["exploration"], context(for_exploration))
         self.keeper = Keeper(self.algorithm, recipe.average_steps)
-        self._actor = self.policy.actor(self.collector.observations)
+        self.team = Team(plan, self) if self.algorithm.workers else None
         self.fine_tuning = start is not None  # an agent that can play already gathers its own first experience
 
-    def _require_fitting_exploration(self, plan: Plan) -> None:
-        def fits(exploration: Any) -> bool:
-            provided = set(self.policy.model.head.provides)
-            return plan.spaces.action_kind in exploration.actions and set(exploration.needs) <= provided
-
-        if not fits(plan.exploration):
-            fitting = [spec.name for spec in registry().all(ExplorationSpec) if fits(spec.load())]
-            raise IncompatibleError(
-                f"The exploration {plan.recipe.exploration.name} does not fit {plan.recipe.algo.name} with "
-                f"{plan.spaces.action_kind} actions. Use one of: {', '.join(fitting)}."
-            )
-
     def advance(self) -> None:
-        """One step of every copy, and whatever learning is then due."""
+        """One step of every copy, and whatever learning is then due; or a short spell of the algorithm's workers."""
+        if self.team:
+            self.team.advance()
+        else:
+            self.step_copies()
+        self.keeper.after_step(self.step)
+
+    def step_copies(self) -> None:
         observations, masks = self.collector.observations, self.collector.masks
         self.policy.encoder.observe(observations)
         if self.step < self.algorithm.random_steps and not self.fine_tuning:
             actions = self.policy.random_actions(self.rng, len(observations), masks)
         else:
-            outputs = self._actor(observations)
-            if not all(math.isfinite(output.sum()) for output in outputs if output is not None):
-                raise TrainingError("the loss has made the policy's output infinite or NaN; a lower algo.lr may help")
-            actions = self.exploration.act(outputs if masks is None else outputs.masked(masks), self.step).copy()
+            actions = self.exploration.act(self.algorithm.outputs(observations, masks), self.step).copy()
         transitions = self.collector.step(actions, self.policy)
         self.step += len(observations)
         self.exploration.observe(transitions)
         self.algorithm.learn(transitions, self.step)
-        self.keeper.after_step(self.step)
+
+    def close(self) -> None:
+        if self.team:
+            self.team.close()
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {"torch_rng": torch.get_rng_state().numpy()}
