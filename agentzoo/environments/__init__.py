@@ -2,7 +2,7 @@
 
 from agentzoo.environments.base import Environment
 from agentzoo.environments.copies import Copies, Step
-from agentzoo.environments.opening import EnvFactory, open_environment, unknown_environment
+from agentzoo.environments.opening import EnvFactory, is_gymnasiums_own, open_environment, unknown_environment
 from agentzoo.environments.spaces import describe_spaces, pack, to_env_actions
 from agentzoo.environments.wrapping import Wrapping
 
@@ -13,6 +13,7 @@ __all__ = [
     "Step",
     "Wrapping",
     "describe_spaces",
+    "is_gymnasiums_own",
     "open_environment",
     "pack",
     "to_env_actions",

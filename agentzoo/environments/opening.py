@@ -30,17 +30,29 @@ class _FromFactory(Environment):
         return env
 
 
-def plugin_for(env_id: str) -> type[Environment]:
-    specs = sorted(registry().all(EnvironmentSpec), key=lambda spec: spec.fallback)
-    for spec in specs:
-        if re.fullmatch(spec.claims, env_id):
-            return spec.load()
+def spec_for(env_id: str) -> EnvironmentSpec:
+    # Or installing a plugin could silently change what every existing agent is scored on.
+    reserved = ":" in env_id or is_gymnasiums_own(env_id)
+    for spec in sorted(registry().all(EnvironmentSpec), key=lambda spec: spec.fallback):
+        if (spec.fallback or not reserved) and re.fullmatch(spec.claims, env_id):
+            return spec
     raise unknown_environment(env_id)
 
 
+def is_gymnasiums_own(env_id: str) -> bool:
+    return str(getattr(gym.registry.get(env_id), "entry_point", "")).startswith("gymnasium.envs.")
+
+
+def plugin_for(env_id: str) -> type[Environment]:
+    return spec_for(env_id).load()
+
+
+def known_ids() -> list[str]:
+    return [known for _, plugin in registry().loadable(EnvironmentSpec) for known in plugin.ids()]
+
+
 def unknown_environment(env_id: str) -> UnknownNameError:
-    known = [known for spec in registry().all(EnvironmentSpec) for known in spec.load().ids()]
-    return UnknownNameError("environment", env_id, known, registry().failures())
+    return UnknownNameError("environment", env_id, known_ids(), registry().failures())
 
 
 def open_environment(source: EnvConfig | EnvFactory, config: EnvConfig | None = None) -> Environment:

@@ -1,6 +1,7 @@
 """Light descriptions of what plugins provide. The code behind one is imported on first use."""
 
 import pkgutil
+import re
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -17,12 +18,16 @@ class Spec:
     summary: str
     target: str  # "module:attribute"
 
+    def __post_init__(self) -> None:
+        if not all(isinstance(text, str) for text in (self.name, self.summary, self.target)):
+            raise TypeError(f"the name, summary and target of the {self.kind} {self.name!r} must be strings")
+
     def load(self) -> Any:
         try:
             return pkgutil.resolve_name(self.target)
         except AgentZooError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise AgentZooError(
                 f"The {self.kind} {self.name} failed to load from {self.target}: {error!r}. "
                 "Repair or reinstall its package; `agentzoo plugins` names it."
@@ -62,6 +67,10 @@ class EnvironmentSpec(Spec):
     kind = "environment"
     claims: str  # a regular expression that matches the whole of each id that it makes
     fallback: bool = False  # asked only when no other plugin claims the id
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        re.compile(self.claims)  # a bad pattern must fail its own plugin, not every later look-up
 
 
 class WrapperSpec(Spec):

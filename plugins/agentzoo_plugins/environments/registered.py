@@ -11,7 +11,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from agentzoo.environments import Environment, unknown_environment
+from agentzoo.environments import Environment, is_gymnasiums_own, unknown_environment
 from agentzoo.errors import AgentZooError, missing_extra
 from agentzoo.registry import EnvConfig
 
@@ -50,7 +50,7 @@ class Registered(Environment):
 
     @classmethod
     def is_safe(cls, env_id: str, key: str, value: Any) -> bool:
-        if not str(getattr(gym.registry.get(env_id), "entry_point", "")).startswith("gymnasium.envs."):
+        if not is_gymnasiums_own(env_id):
             return False
         if key == "map_name":
             return value in ("4x4", "8x8")

@@ -35,7 +35,7 @@ class TimeFeature(Bounded):
 
 class HideObservation(Bounded):
     wrapper = "agentzoo.wrappers:HideObservation"
-    indices: list[Count]
+    indices: list[Count] = Field(examples=[[1]])
 
 
 class FlattenObservation(Bounded):
@@ -44,7 +44,7 @@ class FlattenObservation(Bounded):
 
 class FilterObservation(Bounded):
     wrapper = "gymnasium.wrappers:FilterObservation"
-    filter_keys: list[str] | list[int]
+    filter_keys: list[str] | list[int] = Field(examples=[["position"]])
 
 
 class FrameStack(Bounded):
@@ -64,7 +64,7 @@ class GrayscaleObservation(Bounded):
 
 class ResizeObservation(Bounded):
     wrapper = "gymnasium.wrappers:ResizeObservation"
-    shape: tuple[Side, Side]
+    shape: tuple[Side, Side] = Field(examples=[(36, 36)])
 
 
 class RescaleObservation(Bounded):
@@ -75,22 +75,22 @@ class RescaleObservation(Bounded):
 
 class DiscretizeObservation(Bounded):
     wrapper = "gymnasium.wrappers:DiscretizeObservation"
-    bins: Side
+    bins: Side = Field(examples=[3])
 
 
 class RepeatAction(Bounded):
     wrapper = "gymnasium.wrappers:RepeatAction"
-    num_repeats: Few
+    num_repeats: Few = Field(examples=[2])
 
 
 class StickyAction(Bounded):
     wrapper = "gymnasium.wrappers:StickyAction"
-    repeat_action_probability: float = Field(ge=0, lt=1)
+    repeat_action_probability: float = Field(ge=0, lt=1, examples=[0.25])
 
 
 class DiscretizeAction(Bounded):
     wrapper = "gymnasium.wrappers:DiscretizeAction"
-    bins: Side
+    bins: Side = Field(examples=[3])
 
 
 class RescaleAction(Bounded):
@@ -101,4 +101,4 @@ class RescaleAction(Bounded):
 
 class TimeLimit(Bounded):
     wrapper = "gymnasium.wrappers:TimeLimit"
-    max_episode_steps: Size
+    max_episode_steps: Size = Field(examples=[5])
