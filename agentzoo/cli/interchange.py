@@ -13,7 +13,7 @@ from agentzoo.cli.common import Report, reports, trust_option
 @click.option("--out", required=True, metavar="DIR", help="The agent folder to make.")
 @click.option("--env", metavar="ID", help="The environment, if SOURCE names none or the wrong one.")
 @click.option("--credit", metavar="TEXT", help="Where it came from. By default, the name of SOURCE.")
-@click.option("--licence", metavar="ID", help="Its licence, such as mit. By default, what the Hub states.")
+@click.option("--licence", "--license", metavar="ID", help="Such as mit. By default, what its card states.")
 @trust_option
 @reports
 def import_agent(source: str, **options: Any) -> Report:

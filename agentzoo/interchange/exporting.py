@@ -1,6 +1,7 @@
 """Write an agent as an ONNX file."""
 
 import importlib.util
+import logging
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +12,8 @@ from agentzoo.zoo.store import AgentName
 
 if TYPE_CHECKING:
     from agentzoo.policies import Agent
+
+log = logging.getLogger(__name__)
 
 
 def export_onnx(agent: "AgentName | Agent", file: str | os.PathLike[str]) -> Path:
@@ -24,6 +27,8 @@ def export_onnx(agent: "AgentName | Agent", file: str | os.PathLike[str]) -> Pat
     from agentzoo.policies import load
 
     loaded = load(agent)
+    if names := [wrapper.name for wrapper in loaded.manifest.env.wrappers]:
+        log.warning("The graph plays inside the agent's wrappers, so apply them yourself: %s.", ", ".join(names))
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as scratch:
         scratch.write_bytes(onnx_model(loaded))

@@ -32,8 +32,8 @@ def import_agent(
     `env` replaces the id that the source names. `credit` and `licence` replace what is recorded of its origin.
     """
     folder = Path(out).expanduser().resolve()
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise AgentZooError(f"{out} already exists. Give --out a new or empty folder.")
+    if folder.exists() and (folder.is_file() or any(folder.iterdir()) or folder.samefile(".")):
+        raise AgentZooError(f"{out} is in use. Give --out a new or empty folder, other than the working directory.")
     with _fetch(source) as (path, origin, stated_licence):
         importer = _importer_for(path)
         files = importer.convert(path, env=env, origin=credit or origin, licence=licence or stated_licence, trust=trust)

@@ -18,19 +18,22 @@ OPSET = 18
 
 
 class EndToEnd(nn.Module):
-    """Takes one batch for each array of the observation space."""
+    """Takes one batch for each array of the observation space and, if the environment masks actions, their mask."""
 
     def __init__(self, policy: Policy) -> None:
         super().__init__()
         self.policy, self.spaces = policy, policy.spaces
         self.bounds = [torch.tensor(side) for side in action_bounds(self.spaces.action.low, self.spaces.action.high)]
 
-    def forward(self, observations: list[Tensor]) -> Tensor:
+    def forward(self, observations: list[Tensor], mask: Tensor | None = None) -> Tensor:
         if self.spaces.images:
             packed = observations[0]
         else:
             packed = torch.cat(list(map(_columns, self.spaces.observation, observations)), dim=1)
-        leaf, greedy = self.spaces.action, self.policy(packed)["greedy"]
+        outputs = self.policy(packed)
+        leaf, greedy = self.spaces.action, outputs["greedy"]
+        if mask is not None:
+            greedy = outputs["values" if "values" in outputs else "logits"].where(mask, -math.inf).argmax(dim=1)
         actions = _choices(leaf, greedy) if leaf.type == "discrete" else self._within_bounds(leaf, greedy)
         return actions.to(getattr(torch, leaf.dtype)).reshape(-1, *leaf.shape)
 
@@ -74,14 +77,16 @@ def onnx_model(agent: Agent) -> bytes:
     leaves, batch = agent.policy.spaces.observation, torch.export.Dim("batch")
     # Two rows, since the exporter takes a size of 1 for a constant.
     examples = [torch.zeros(2, *leaf.shape, dtype=getattr(torch, leaf.dtype)) for leaf in leaves]
+    masked = bool(agent.manifest.env.action_mask)
+    mask = torch.ones(2, agent.policy.spaces.action_size, dtype=torch.bool) if masked else None
     try:
         with _quiet_exporter():
             program = torch.onnx.export(
                 EndToEnd(agent.policy).eval(),
-                (examples,),
-                input_names=[".".join(map(str, ("observation", *leaf.path))) for leaf in leaves],
+                (examples, mask),
+                input_names=[".".join(map(str, ("observation", *leaf.path))) for leaf in leaves] + ["mask"] * masked,
                 output_names=["action"],
-                dynamic_shapes=([{0: batch} for _ in leaves],),
+                dynamic_shapes=([{0: batch} for _ in leaves], {0: batch} if masked else None),
                 opset_version=OPSET,
                 dynamo=True,
                 verbose=False,

@@ -13,7 +13,7 @@ import numpy as np
 from agentzoo_plugins.importers.reading import LimitError
 
 MAX_PICKLE_BYTES = 16_000_000
-MAX_OPCODES = 200_000
+MAX_OPCODES = 50_000
 MAX_DIMENSIONS = 8
 
 PERSISTENT = "persistent id"  # the `Record.function` of a reference to data outside the pickle

@@ -1,6 +1,5 @@
 """Turn a Stable-Baselines3 agent into an agent folder, without that library or torch."""
 
-import logging
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -22,9 +21,8 @@ from agentzoo_plugins.importers.sb3_sources import (
     archives_among,
     choose_archive,
     find_source,
+    log,
 )
-
-log = logging.getLogger("agentzoo.importers")
 
 
 class StableBaselines3(Importer):
@@ -58,7 +56,7 @@ class StableBaselines3(Importer):
             spaces=spaces,
             policy=policy,
             protocol=protocol,
-            origin=Origin(tool=tool, source=origin, licence=licence, notices=notices),
+            origin=Origin(tool=tool, source=origin, licence=licence or found.licence, notices=notices),
         )
         # The writer stores an array's memory as it lies, whatever its strides.
         content = safetensors.numpy.save({name: array.copy(order="C") for name, array in weights.items()})

@@ -104,21 +104,25 @@ def convert_policy(
     activation = ACTIVATIONS.get(options.activation_fn or "", "tanh" if algorithm in ON_POLICY else "relu")
     convolutions, (*hidden, output) = _acting_layers(archive.tensors, FAMILIES[data.policy_class.module])
 
+    maps = _feature_maps(convolutions, data.observation_space.sides) if convolutions else None
+    _require_chain(math.prod(maps) if maps else spaces.observation[0].features, [*hidden, output])
     network: dict[str, Any] = {"name": "mlp"}
-    width, dense = spaces.observation[0].features, "model.network.layers"
-    if convolutions:
-        if len(hidden) > 1 and activation != "relu":  # the first belongs to NatureCNN, and always has ReLU
-            raise unsupported(f"{activation} layers after NatureCNN")
-        network, activation = {"name": "cnn", "convolutions": NATURE_CONVOLUTIONS}, "relu"
-        maps = _feature_maps(convolutions, data.observation_space.sides)
-        width, dense = math.prod(maps), "model.network.dense.layers"
-    _require_chain(width, [*hidden, output])
-    if convolutions:
+    dense = "model.network.layers"
+    if maps:
+        network, dense = {"name": "cnn", "convolutions": NATURE_CONVOLUTIONS}, "model.network.dense.layers"
         if not hidden:
             raise _misfit("NatureCNN has no dense layer")
-        # Theirs flattens the last maps channel by channel, and ours pixel by pixel.
-        by_pixel = hidden[0].weight.reshape(-1, *maps).transpose(0, 2, 3, 1)
-        hidden[0] = Layer(by_pixel.reshape(-1, width), hidden[0].bias)
+        # The first dense layer is NatureCNN's own, and has ReLU whatever the others have.
+        kernels, bias = hidden[0].weight.reshape(-1, *maps), hidden[0].bias
+        if len(hidden) == 1 or activation == "relu":
+            # Theirs flattens the last maps channel by channel, and ours pixel by pixel.
+            hidden[0], activation = Layer(kernels.transpose(0, 2, 3, 1).reshape(len(bias), -1), bias), "relu"
+        elif maps[1] == maps[2]:
+            # Our dense layers share one activation, so it becomes a convolution that covers the whole map.
+            network["convolutions"] = [*NATURE_CONVOLUTIONS, [len(bias), maps[1], 1]]
+            convolutions, hidden = [*convolutions, Layer(kernels, bias)], hidden[1:]
+        else:
+            raise unsupported(f"{activation} layers after NatureCNN on images that are not square")
     network |= {"hidden": [len(layer.bias) for layer in hidden], "activation": activation}
 
     head, output = _head(algorithm, data, spaces, output)

@@ -1,5 +1,6 @@
 """Find a Stable-Baselines3 agent's files: a bare zip, an RL Zoo run folder, or a Hub repository."""
 
+import logging
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from typing import Any
 
 from agentzoo.errors import AgentZooError
 from agentzoo_plugins.importers.reading import MAX_YAML_BYTES, parse_yaml, read_bytes, reading
+
+log = logging.getLogger("agentzoo.importers")
 
 SETTINGS = ("args.yml", "config.yml", "env_kwargs.yml")
 STATISTICS = ("vecnormalize.pkl", "vec_normalize.pkl")
@@ -28,6 +31,10 @@ class Source:
     config: dict[str, Any]  # its hyperparameters
     env_kwargs: dict[str, Any]
     card: dict[str, Any]  # the metadata of a Hub model card
+
+    @property
+    def licence(self) -> str:
+        return licence[:100] if isinstance(licence := self.card.get("license"), str) else ""
 
 
 def archives_among(names: Iterable[str]) -> list[str]:
@@ -68,7 +75,11 @@ def _read_settings(path: Path | None) -> dict[str, Any]:
 
 
 def _read_card(path: Path) -> dict[str, Any]:
-    with reading(path):
-        content = read_bytes(path, MAX_CARD_BYTES) if path.exists() else b""
-        metadata = re.match(rb"\s*---\r?\n(.*?)\n---", content, re.DOTALL)
-        return parse_yaml(metadata[1]) if metadata else {}
+    try:
+        with reading(path.name):
+            content = read_bytes(path, MAX_CARD_BYTES) if path.exists() else b""
+            metadata = re.match(rb"\s*---\r?\n(.*?)\n---", content, re.DOTALL)
+            return parse_yaml(metadata[1]) if metadata else {}
+    except AgentZooError as error:  # how the agent acts does not depend on it
+        log.warning("Going on without the card's metadata. %s", error)
+        return {}

@@ -14,7 +14,7 @@ from agentzoo_plugins.importers.reading import LimitError, Zip
 MAX_NUMBERS = 64_000_000  # over all tensors, of which many can share one storage
 
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
-_DTYPES = {
+_DTYPES: dict[str, np.dtype] = {
     "torch.FloatStorage": np.dtype("<f4"),
     "torch.DoubleStorage": np.dtype("<f8"),
     "torch.HalfStorage": np.dtype("<f2"),
