@@ -1,5 +1,6 @@
 """Get, judge, train and share reinforcement-learning agents."""
 
+import gc
 import importlib
 import os
 from typing import TYPE_CHECKING, Any
@@ -46,7 +47,13 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'agentzoo' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"agentzoo.{_HOMES[name]}"), name)
+    collecting = gc.isenabled()
+    gc.disable()  # importing torch makes many objects and no garbage, and looking for some takes a sixth of the time
+    try:
+        return getattr(importlib.import_module(f"agentzoo.{_HOMES[name]}"), name)
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def __dir__() -> list[str]:

@@ -1,5 +1,8 @@
 """The `agentzoo` command: parse, call the library, print. Heavy imports wait inside the commands that need them."""
 
+import atexit
+import gc
+
 import click
 
 from agentzoo import __version__
@@ -14,6 +17,7 @@ def main() -> None:
 
     Start with: agentzoo enjoy ddqn-breakout
     """
+    atexit.register(gc.freeze)  # or Python spends a quarter of a second collecting torch as it exits
 
 
 for module in (agents, playing, training, sharing, interchange, plugins, studies):

@@ -39,6 +39,18 @@ def _open_display() -> ModuleType:
 
 
 @contextmanager
+def no_display() -> Iterator[None]:
+    """Gymnasium's renderers start SDL even to draw off screen, and SDL then complains of each driver that it lacks."""
+    unset = [name for name in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER") if name not in os.environ]
+    os.environ.update(dict.fromkeys(unset, "dummy"))
+    try:
+        yield
+    finally:
+        for name in unset:
+            del os.environ[name]
+
+
+@contextmanager
 def window(title: str, fps: float) -> Iterator[Screen]:
     pygame = _open_display()
     clock = pygame.time.Clock()

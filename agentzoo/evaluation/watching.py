@@ -50,6 +50,8 @@ def enjoy(
     finished: list[Episode] = []
     with ExitStack() as stack:
         stack.enter_context(torch_threads(1))
+        if path is not None:
+            stack.enter_context(screens.no_display())
         game = environment.make("rgb_array")
         copies = stack.enter_context(closing(Copies([game])))
         require_fit(agent.policy, copies, environment.config.id)

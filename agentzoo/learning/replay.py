@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from agentzoo.errors import DivergedError
 from agentzoo.learning.frames import FrameCodec, number_frames
 from agentzoo.learning.interfaces import Context, Transitions
 from agentzoo.learning.memory import require_memory
@@ -135,7 +136,7 @@ class Replay(Stateful):
         if self.tree:
             priority = (np.abs(error.numpy(force=True)) + PRIORITY_FLOOR) ** self.priority_exponent
             if not np.isfinite(highest := float(priority.max())):
-                raise FloatingPointError("a TD error is not finite")
+                raise DivergedError("a TD error")
             self.tree.set(self._drawn, priority)
             self.top_priority = max(self.top_priority, highest)
 

@@ -1,6 +1,5 @@
 """A recipe is everything that decides a training run."""
 
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -9,6 +8,7 @@ import tomli_w
 from pydantic import Field, JsonValue
 
 from agentzoo.errors import SettingsError
+from agentzoo.registry.limits import parse_recipe
 from agentzoo.registry.settings import ADJUSTABLE, Count, Part, Settings, Size
 
 MAX_TEXT_BYTES = 1_000_000
@@ -85,10 +85,7 @@ def read_text(path: Path) -> str:
 
 def read_recipe(path: Path) -> dict[str, Any]:
     """The tables of a recipe file, which may leave out anything that has a default."""
-    try:
-        return tomllib.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
-        raise SettingsError(f"{path} is not valid TOML: {error}") from None
+    return parse_recipe(read_text(path), path)
 
 
 def nest(settings: Mapping[str, Any]) -> dict[str, Any]:

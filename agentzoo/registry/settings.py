@@ -4,6 +4,7 @@ import contextlib
 from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from agentzoo.errors import SettingsError, suggest
@@ -65,21 +66,25 @@ def _explain(model: type[BaseModel], details: ErrorDetails, prefix: str) -> str:
     path = [str(step) for step in details["loc"]]
     key = (prefix + ".".join(path)).rstrip(".")
     if details["type"] == "extra_forbidden":
-        parent = key.removesuffix(path[-1])
-        hint = suggest(path[-1], _keys_at(model, path[:-1])).replace("Did you mean ", f"Did you mean {parent}")
+        fields, words = _fields_at(model, path[:-1]), path[-1].replace("_", " ")
+        # Other tools' names are often our descriptions: `learning_rate` is nearer to `lr` than its spelling says.
+        described = [name for name, field in fields.items() if field.description == words]
+        hint = suggest(described[0] if described else path[-1], fields, prefix=key.removesuffix(path[-1]))
         return f"Unknown setting {key}. {hint}".strip()
     if details["type"] == "missing":
         return f"{key} is missing."
     cause = details["msg"].removeprefix("Value error, ").removeprefix("Input ").split(", unable to parse")[0]
+    if details["type"] in ("model_type", "dict_type"):
+        cause = "should be a table"
     if details["type"] == "value_error" and isinstance(details["input"], dict):
         return f"{key}: {cause}".removeprefix(": ")
     return f"{key or 'The content'} is {details['input']!r:.60}, but {cause[0].lower()}{cause[1:]}."
 
 
-def _keys_at(model: type[BaseModel], path: list[str]) -> list[str]:
+def _fields_at(model: type[BaseModel], path: list[str]) -> dict[str, FieldInfo]:
     for step in path:
         annotation = model.model_fields[step].annotation if step in model.model_fields else None
         for inner in (annotation, *get_args(annotation)):
             if isinstance(inner, type) and issubclass(inner, BaseModel):
                 model = inner
-    return list(model.model_fields)
+    return model.model_fields

@@ -1,13 +1,14 @@
 """Step the environment copies, and hand on what happened as transitions."""
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from agentzoo.environments import Copies, pack
-from agentzoo.errors import TrainingError
+from agentzoo.errors import AgentZooError, TrainingError
 from agentzoo.learning import Stateful, Transitions
 from agentzoo.policies import Policy
 from agentzoo.policies.masks import read_masks
@@ -27,7 +28,8 @@ class Collector(Stateful):
         self.seeds_episodes = seeds_episodes
         self.everyone = range(len(copies))
         self.seeds: list[int | None] = [None for _ in self.everyone]
-        self.scores, self.lengths, self.lives = (np.zeros(len(self.everyone), kind) for kind in (float, int, int))
+        # Lists, since for a few copies each NumPy call costs more than the loop that it saves.
+        self.scores, self.lengths, self.lives = ([zero] * len(copies) for zero in (0.0, 0, 0))
         self.finished: list[tuple[float, int]] = []  # the raw return and length of episodes, until the log takes them
         self._actions: list[np.ndarray] = []  # of the latest steps, as far back as the oldest episode in progress
         self.masks = np.ones((len(self.everyone), spaces.action_size), bool) if settings.action_mask else None
@@ -37,8 +39,8 @@ class Collector(Stateful):
         seeds = self.rng.integers(2**31, size=len(which)).tolist() if seeded else [None] * len(which)
         starts = self.copies.reset(which, seeds)
         for copy, seed, (_, info) in zip(which, seeds, starts, strict=True):
-            self.seeds[copy], self.scores[copy], self.lengths[copy] = seed, 0, 0
-            self.lives[copy] = info.get("lives", 0) if self.settings.life_loss_terminates else 0
+            self.seeds[copy], self.scores[copy], self.lengths[copy] = seed, 0.0, 0
+            self.lives[copy] = int(info.get("lives", 0)) if self.settings.life_loss_terminates else 0
         if self.masks is not None:
             self.masks = self.masks.copy()
             self.masks[which] = read_masks([info for _, info in starts], self.settings.action_mask, self.spaces)
@@ -46,42 +48,47 @@ class Collector(Stateful):
 
     def _pack(self, observations: Sequence[Any]) -> np.ndarray:
         packed = pack(self.spaces, observations)
-        if not self.spaces.images and not math.isfinite(packed.sum()):
+        if not self.spaces.images and not math.isfinite(np.add.reduce(packed, axis=None)):
             raise TrainingError("the environment gave an observation that is not finite")
         return packed
 
     def step(self, actions: np.ndarray, policy: Policy) -> Transitions:
-        steps = self.copies.step(self.everyone, policy.env_actions(actions))
-        raw_observations, raw_rewards, raw_terminated, raw_truncated, infos = zip(*steps, strict=True)
-        before, after = self.observations, self._pack(raw_observations)
-        reward = np.array(raw_rewards, dtype=np.float64).reshape(len(steps))
-        if not math.isfinite(reward.sum()):
+        try:
+            steps = self.copies.step(self.everyone, policy.env_actions(actions))
+        except AgentZooError:
+            raise
+        except Exception as error:
+            raise TrainingError(f"the environment raised {type(error).__name__}: {error}") from error
+        observations, rewards, terminated, truncated, infos = zip(*steps, strict=True)
+        before, after = self.observations, self._pack(observations)
+        reward = np.array(rewards, dtype=np.float64).reshape(-1)
+        self.scores = list(map(operator.add, self.scores, reward.tolist()))
+        if not math.isfinite(sum(self.scores)):
             raise TrainingError("the environment gave a reward that is not finite")
-        terminated, truncated = np.array(raw_terminated, dtype=bool), np.array(raw_truncated, dtype=bool)
-        self.scores += reward
-        self.lengths += 1
+        self.lengths = [length + 1 for length in self.lengths]
         if self.seeds_episodes:
             self._remember(actions)
 
         self.observations, masks = after, self.masks
         self.masks = next_masks = None if masks is None else read_masks(infos, self.settings.action_mask, self.spaces)
-        ended = np.flatnonzero(terminated | truncated).tolist() if any(raw_terminated + raw_truncated) else []
+        nothing_follows = np.array(terminated, dtype=bool)
         if self.settings.life_loss_terminates:
-            lives = np.array([info.get("lives", 0) for info in infos])
-            terminated, self.lives = terminated | (lives < self.lives), lives
-        if ended:
-            self.finished += [(float(self.scores[copy]), int(self.lengths[copy])) for copy in ended]
+            earlier, self.lives = self.lives, [int(info.get("lives", 0)) for info in infos]
+            nothing_follows |= np.less(self.lives, earlier)
+        if any(terminated) or any(truncated):
+            ended = [copy for copy in self.everyone if terminated[copy] or truncated[copy]]
+            self.finished += [(self.scores[copy], self.lengths[copy]) for copy in ended]
             self.observations = after.copy()
             self.observations[ended] = self._start(ended, self.seeds_episodes)
-        learnt_reward = reward.clip(-1, 1) if self.settings.clip_rewards else reward
+        reward = (reward.clip(-1, 1) if self.settings.clip_rewards else reward).astype(np.float32)
         return Transitions(
-            before, actions, learnt_reward.astype(np.float32), terminated, truncated, after, masks, next_masks
+            before, actions, reward, nothing_follows, np.array(truncated, bool), after, masks, next_masks
         )
 
     def _remember(self, actions: np.ndarray) -> None:
         self._actions.append(actions)
         if len(self._actions) % 1024 == 0:
-            del self._actions[: -min(int(self.lengths.max()), LONGEST_RESTORED_EPISODE)]
+            del self._actions[: -min(max(self.lengths), LONGEST_RESTORED_EPISODE)]
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {"actions": np.array(self._actions)}
@@ -92,16 +99,16 @@ class Collector(Stateful):
 
     def restore_episodes(self, policy: Policy) -> bool:
         """Bring the copies to the loaded state by playing their episodes again. If that fails, start new ones."""
-        if self.seeds_episodes and self.lengths.max() <= len(self._actions) and self._replay_episodes(policy):
+        if self.seeds_episodes and max(self.lengths) <= len(self._actions) and self._replay_episodes(policy):
             return True
         self.observations = self._start(self.everyone, seeded=True)
         return False
 
     def _replay_episodes(self, policy: Policy) -> bool:
         reached = [observation for observation, _ in self.copies.reset(self.everyone, self.seeds)]
-        scores = np.zeros_like(self.scores)
-        for steps_ago in range(self.lengths.max(), 0, -1):
-            which = np.flatnonzero(self.lengths >= steps_ago).tolist()
+        scores = np.zeros(len(self.scores))
+        for steps_ago in range(max(self.lengths), 0, -1):
+            which = [copy for copy, length in enumerate(self.lengths) if length >= steps_ago]
             steps = self.copies.step(which, policy.env_actions(self._actions[-steps_ago][which]))
             for copy, (reached[copy], reward, terminated, truncated, _) in zip(which, steps, strict=True):
                 scores[copy] += np.asarray(reward).item()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from agentzoo.errors import TrainingError
+from agentzoo.errors import DivergedError
 from agentzoo.learning import Algorithm, Stateful
 from agentzoo.policies import Policy, serialise
 from agentzoo.zoo import Manifest
@@ -79,4 +79,4 @@ class Keeper(Stateful):
 def require_finite(values: Mapping[str, float | torch.Tensor]) -> None:
     for name, value in values.items():
         if not (value.isfinite().all() if isinstance(value, torch.Tensor) else math.isfinite(value)):
-            raise TrainingError(f"learning has made {name} infinite or NaN; a lower algo.lr may help")
+            raise DivergedError(repr(name))

@@ -85,12 +85,7 @@ def inherited_tables(start: Agent, given: Mapping[str, Any]) -> dict[str, Any]:
 def make_plan(given: Mapping[str, Any], factory: EnvFactory | None = None, source: Path | None = None) -> Plan:
     """Fill in what `given` leaves out: from the algorithm's defaults, then the environment's, then each setting's."""
     given = {key: {"name": value} if key in PARTS and isinstance(value, str) else value for key, value in given.items()}
-    for key in sorted(given.keys() - Recipe.model_fields.keys()):
-        in_algo = f"If it is the algorithm's, write algo.{key}."
-        hint = hint if (hint := suggest(key, Recipe.model_fields)).startswith("Did") else f"{hint} {in_algo}"
-        raise SettingsError(f"{f'{source}: ' if source else ''}Unknown setting {key}. {hint}")
-    if "env" not in given or "algo" not in given:
-        raise SettingsError("Give a recipe, or both --algo and --env. Example: --algo ddqn --env CartPole-v1")
+    _require_outline(given, source)
     spec = registry().get(AlgorithmSpec, validate(Part, given["algo"], table="algo", source=source).name)
     config = validate(EnvRecipe, given["env"], table="env", source=source).config
     environment = open_environment(factory or config, config)
@@ -127,6 +122,16 @@ def make_plan(given: Mapping[str, Any], factory: EnvFactory | None = None, sourc
         parts[table] = Part(name=part.name, **settings[table].model_dump(mode="json", exclude_none=True))
     recipe = recipe.model_copy(update=parts)
     return Plan(recipe, environment, spaces, classes["algo"], classes["exploration"], settings)
+
+
+def _require_outline(given: Mapping[str, Any], source: Path | None) -> None:
+    prefix = f"{source}: " if source else ""
+    if unknown := sorted(given.keys() - Recipe.model_fields.keys()):
+        hint = f"{suggest(unknown[0], Recipe.model_fields)} If it is the algorithm's, write algo.{unknown[0]}."
+        raise SettingsError(f"{prefix}Unknown setting {unknown[0]}. {hint}")
+    if "env" not in given or "algo" not in given:
+        needed = "algo.name and env.id are needed" if source else "Give a recipe, or both --algo and --env"
+        raise SettingsError(f"{prefix}{needed}. For example: --algo ddqn --env CartPole-v1")
 
 
 def _require_fitting_actions(spec: AlgorithmSpec, spaces: Spaces, env_id: str) -> None:

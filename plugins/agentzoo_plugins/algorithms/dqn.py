@@ -1,6 +1,6 @@
 """DQN (Mnih et al. 2013 and 2015) and Double DQN (van Hasselt, Guez and Silver 2016). Only the target differs."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import torch
 from pydantic import Field
@@ -47,6 +47,7 @@ class DQNSettings(ReplaySettings):
     target_every: Annotated[Size, ADJUSTABLE] = Field(
         1_000, description="steps between target copies; `dqn-2013` has none"
     )
+    loss: Literal["huber", "squared"] = Field("huber", description="on the TD error; `huber` is linear beyond 1")
     dueling: bool = Field(False, description="learn a state value and advantages (Wang et al. 2016)")
     shared_bias: bool = Field(False, description="one output bias for all actions")
 
@@ -64,6 +65,7 @@ class DQN2013(ReplayAlgorithm):
     def __init__(self, settings: DQNSettings, context: Context) -> None:
         super().__init__(settings, context)
         self.policy = context.build_policy("q-values", dueling=settings.dueling, shared_bias=settings.shared_bias)
+        self.loss = losses.huber if settings.loss == "huber" else losses.squared_error
         self.online = self.policy.model
         self.optimiser = self.build_optimiser(self.online)
 
@@ -74,7 +76,7 @@ class DQN2013(ReplayAlgorithm):
         with torch.no_grad():
             target = self.td_target(batch, self.policy.encoder(batch.next_observation))
         value = losses.taken(self.online(self.policy.encoder(batch.observation)), batch.action)
-        loss = losses.huber(value, target, batch.weight)
+        loss = self.loss(value, target, batch.weight)
         self.optimiser.minimise(loss)
         return {"loss": loss, "value": value, "error": target - value.detach()}
 
