@@ -9,7 +9,7 @@ from gymnasium.spaces import Discrete
 
 
 class Grid(gym.Env):
-    """Walk from cell 5 to cell 8 with the actions -1, 0 and 1. `log` is a folder in which each process leaves its id."""
+    """Walk from cell 5 to cell 8 with the actions -1, 0 and 1. Each process leaves its id in the folder `log`."""
 
     observation_space, action_space = Discrete(4, start=5), Discrete(3, start=-1)
 

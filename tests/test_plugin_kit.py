@@ -40,7 +40,8 @@ def test_a_new_packages_own_test_runs_its_checks(site):
     source = {}
     exec((site.root / "sources/maze/tests/test_plugin.py").read_text(), source)
     (mark,) = source["test_conforms"].pytestmark
-    assert len(checks := mark.args[1]) == 5
+    checks = mark.args[1]
+    assert len(checks) == 5
     for check in checks:
         source["test_conforms"](check)
 

@@ -22,9 +22,14 @@ def plugins(ctx: click.Context, as_json: bool) -> None:
 
 @reports
 def _list() -> Report:
-    from agentzoo.environments.survey import survey
+    from agentzoo.registry.discovery import BUILT_IN, registry
 
-    listings = sorted(survey(), key=lambda row: (row.error is not None, row.kind))
+    listings = registry().listings
+    if any(row.distribution != BUILT_IN for row in listings):  # slow, since it imports their code
+        from agentzoo.environments.survey import survey
+
+        listings = survey()
+    listings = sorted(listings, key=lambda row: (row.error is not None, row.kind))
     rows = [
         (row.kind, row.name, row.distribution, f"FAILED: {row.error}" if row.error else row.summary) for row in listings
     ]

@@ -25,7 +25,7 @@ from agentzoo.testing.probes import ACTIONS, OBSERVATIONS, Quiz, Strict
 from agentzoo.testing.trials import small_plan, trial
 from agentzoo.training.planning import Plan, make_plan, read_trusted_recipe
 from agentzoo.zoo.importers import Importer
-from agentzoo.zoo.manifest import MANIFEST, RECIPE
+from agentzoo.zoo.manifest import MANIFEST, RECIPE, WEIGHTS, read_manifest
 
 Tables = Mapping[str, Any]
 Suite = Iterator[tuple[str, Callable[[], None]]]  # each check's title and function
@@ -163,8 +163,10 @@ def schedule(spec: Spec, given: Tables) -> Suite:
 
 def catalogue(spec: Spec, given: Tables) -> Suite:
     def opens(folder: Path) -> None:
-        if (folder / MANIFEST).exists():
+        if (folder / WEIGHTS).exists():
             load(folder)
+        elif (folder / MANIFEST).exists():  # its weights are on the Hub
+            read_manifest(folder)
         try:
             if (folder / RECIPE).exists():
                 make_plan(read_trusted_recipe(folder / RECIPE, ()), source=folder / RECIPE)

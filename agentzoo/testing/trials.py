@@ -20,7 +20,8 @@ from agentzoo.training.trainer import Trainer
 LONGEST_TRIAL = 60_000  # steps
 HARDWARE = Hardware(device="cpu", threads=1, precision="float32")
 # Those that an algorithm has replace its defaults, which are meant for tasks far larger than a probe.
-SMALL = {"gamma": GAMMA, "learning_starts": 200, "target_every": 200, "buffer_size": 5_000}
+# Asynchronous workers would also make runs differ, and hide their actions from us.
+SMALL = {"gamma": GAMMA, "learning_starts": 200, "target_every": 200, "buffer_size": 5_000, "workers": 0}
 SMALL_REPLAY = {"lr": 2e-3, "batch_size": 32, "train_every": 4, "gradient_steps": 1}
 
 
@@ -31,7 +32,7 @@ def small_plan(tables: Mapping[str, Any], factory: EnvFactory) -> Plan:
     usual = make_plan(tables, factory)
     small = SMALL | (SMALL_REPLAY if issubclass(usual.algorithm, ReplayAlgorithm) else {})
     algo = {key: value for key, value in small.items() if key in usual.algorithm.Settings.model_fields}
-    network = {"hidden": [32, 32]} if usual.recipe.network.name == "mlp" else {}
+    network = {"hidden": [32, 32]} if usual.recipe.network.name == "mlp" and usual.settings["network"].hidden else {}
     return make_plan(merge({"algo": algo, "network": network}, tables), factory)
 
 
@@ -40,8 +41,8 @@ def trial(plan: Plan) -> Iterator[Trainer]:
     with (
         closing(plan.environment.make_copies(plan.recipe.env.copies)) as copies,
         torch_set_up(HARDWARE, plan.recipe.seed),
+        closing(Trainer(plan, HARDWARE, copies)) as trainer,
     ):
-        trainer = Trainer(plan, HARDWARE, copies)
         _watch_actions(trainer)
         yield trainer
 

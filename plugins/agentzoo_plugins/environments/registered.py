@@ -14,6 +14,7 @@ import gymnasium as gym
 from agentzoo.environments import Environment, is_gymnasiums_own, unknown_environment
 from agentzoo.errors import AgentZooError, missing_extra
 from agentzoo.registry import EnvConfig
+from agentzoo.zoo import Protocol
 
 # Arguments of Gymnasium's own environments that only set the rules or the physics.
 SAFE_NUMBERS = re.compile(
@@ -59,6 +60,17 @@ class Registered(Environment):
                 re.fullmatch(r"([SFHG]{1,64},){1,64}", "".join(f"{row}," for row in value))
             )
         return bool(SAFE_NUMBERS.fullmatch(key)) and isinstance(value, int | float)
+
+    def defaults(self) -> dict[str, Any]:
+        if "gymnasium.envs.box2d.car_racing" in str(self.spec.entry_point):  # an episode takes about ten seconds
+            return {"evaluation": {"episodes": 2, "final_episodes": 5}}
+        return {}
+
+    def protocols(self) -> list[Protocol]:
+        limited = self.spec.max_episode_steps or "max_episode_steps" in self.config.kwargs
+        if "gymnasium.envs.toy_text" in str(self.spec.entry_point) and not limited:
+            return [Protocol(name="greedy", max_steps=1_000)]  # or a poor agent walks into a wall for minutes
+        return super().protocols()
 
     def make_bare(self, render_mode: str | None = None) -> gym.Env:
         source = str(self.spec.entry_point)
