@@ -21,6 +21,7 @@ MIXED = Dict(
     rest=Tuple([Discrete(4, start=5), MultiDiscrete([2, 3], start=[-1, 1]), MultiBinary(2)]),
     picture=Box(0, 255, (1, 36, 1), np.uint8),
 )
+LOPSIDED = Box(np.float32([0, -5]), np.float32([1, 20]))
 SMALL = {"name": "mlp", "hidden": [16]}
 
 
@@ -71,7 +72,9 @@ def assert_same_actions(file, agent, space, count=50):
             {"name": "cnn", "hidden": [16], "motion_gain": 2},
             {"name": "quantiles", "quantiles": 3},
         ),
-        (Box(-5, 5, (3,)), Box(np.float32([0, -5]), np.float32([1, 20])), SMALL, "deterministic"),
+        (Tuple([Discrete(3, start=2), Discrete(5)]), Discrete(4), {"name": "mlp", "hidden": []}, "table"),
+        (Box(-5, 5, (3,)), LOPSIDED, SMALL, {"name": "gaussian", "squash": True}),
+        (Box(-1, 1, (3,)), LOPSIDED, SMALL, {"name": "gaussian", "initial_std": 0.5}),
         (
             Box(0, 255, (36, 40, 3), np.uint8),
             Box(np.float32([[0], [-np.inf]]), np.float32([[0.5], [np.inf]])),

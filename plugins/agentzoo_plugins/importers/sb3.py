@@ -50,7 +50,7 @@ class StableBaselines3(Importer):
         tool = f"Stable-Baselines3 {archive.version}".strip()
         manifest = Manifest(
             name=f"{algorithm}-{slug(environment.config.id)}",
-            description=f"Trained for {data.num_timesteps:,} steps with {tool}, and imported from {origin}.",
+            description=f"Imported from {origin}, after {data.num_timesteps:,} steps in {tool}.",
             algorithm=algorithm,
             env=environment.config,
             spaces=spaces,
