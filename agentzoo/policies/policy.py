@@ -71,7 +71,7 @@ class Policy(nn.Module):
         self.encoder = Encoder(spaces, network)
         self.model = Model(network, build_head(config.head, network.width, spaces), precision)
         if isinstance(self.model.head, Table) and len(self.state_dict()) > 1:
-            raise IncompatibleError("A table head reads observations directly, so its network must have no layers.")
+            raise IncompatibleError("A table reads observations directly, through no layers. Leave out [network].")
 
     @property
     def device(self) -> torch.device:

@@ -20,6 +20,7 @@ EITHER = [
 ]
 CONTINUOUS = [
     ("ddpg", "Deep deterministic policy gradient", "ddpg:DDPG"),
+    ("td3", "DDPG with twin critics and a delayed actor", "td3:TD3"),
     ("sac", "Soft actor-critic", "sac:SAC"),
 ]
 

@@ -10,6 +10,8 @@ from agentzoo.learning import Context, RolloutAlgorithm, RolloutSettings
 from agentzoo.registry import ADJUSTABLE, Count, Fraction, merge
 from agentzoo.zoo.spaces import Spaces
 
+FALLING_LR = {"name": "linear", "start": 2e-3, "end": 1e-4, "steps": "100%"}
+
 
 def on_policy_defaults(spaces: Spaces, tables: dict[str, Any]) -> dict[str, Any]:
     """`tables` suit vectors. Images need longer runs and smaller steps."""
@@ -29,7 +31,7 @@ class ActorCritic(RolloutAlgorithm):
     @classmethod
     def defaults(cls, spaces: Spaces) -> dict[str, Any]:
         algo = {"rollout_steps": 2, "lr": 3e-4, "critic_lr": 3e-3}
-        return on_policy_defaults(spaces, {"steps": 200_000, "env": {"copies": 16}, "algo": algo})
+        return on_policy_defaults(spaces, {"steps": 100_000, "env": {"copies": 16}, "algo": algo})
 
     def __init__(self, settings: RolloutSettings, context: Context, trace: float = 0.0) -> None:
         super().__init__(settings, context, trace)
@@ -50,8 +52,8 @@ class A2C(ActorCritic):
 
     @classmethod
     def defaults(cls, spaces: Spaces) -> dict[str, Any]:
-        algo = {"rollout_steps": 16, "lr": 2e-3, "critic_lr": 5e-3}
-        return on_policy_defaults(spaces, {"steps": 150_000, "env": {"copies": 16}, "algo": algo})
+        algo = {"rollout_steps": 16, "lr": FALLING_LR, "critic_lr": 5e-3, "normalise_advantages": True}
+        return on_policy_defaults(spaces, {"steps": 100_000, "env": {"copies": 16}, "algo": algo})
 
     def __init__(self, settings: A2CSettings, context: Context) -> None:
         super().__init__(settings, context, settings.gae_lambda)

@@ -2,25 +2,16 @@
 
 from typing import Any
 
-from pydantic import Field
 from torch import Tensor
 
-from agentzoo.learning import Batch, Context, ReplayAlgorithm, ReplaySettings, Target, losses
-from agentzoo.policies import Critic
-from agentzoo.registry import Fraction
+from agentzoo.learning import Batch, Context, Target
 from agentzoo.zoo.spaces import Spaces
+from agentzoo_plugins.algorithms.critics import ActorWithCritics, CriticSettings
 
 
-class DDPGSettings(ReplaySettings):
-    tau: Fraction = Field(0.005, description="the share of the way that targets move after each update")
-
-
-class DDPG(ReplayAlgorithm):
-    Settings = DDPGSettings
-    saved = ("critic", "actor_optimiser", "critic_optimiser", "target_actor", "target_critic")
+class DDPG(ActorWithCritics):
+    saved = ("target_actor",)
     capturable = True
-    settings: DDPGSettings
-    critic: Critic
 
     @classmethod
     def defaults(cls, spaces: Spaces) -> dict[str, Any]:
@@ -33,31 +24,24 @@ class DDPG(ReplayAlgorithm):
             "exploration": {"name": "gaussian"},
         }
 
-    def __init__(self, settings: DDPGSettings, context: Context) -> None:
-        super().__init__(settings, context)
-        self.policy = context.build_policy("deterministic")
-        self.actor = self.policy.model
-        self.critic = context.place_critic(Critic(context.network, context.spaces))
-        self.actor_optimiser, self.critic_optimiser = (
-            self.build_optimiser(self.actor),
-            self.build_optimiser(self.critic),
-        )
-        self.target_actor, self.target_critic = Target(self.actor_optimiser), Target(self.critic_optimiser)
+    def __init__(self, settings: CriticSettings, context: Context) -> None:
+        super().__init__(settings, context, context.build_policy("deterministic"))
+        self.target_actor = Target(self.actor_optimiser)
 
-    def td_target(self, batch: Batch, next_state: Tensor) -> Tensor:
-        next_value = self.target_critic(next_state, self.target_actor(next_state))
-        return losses.bootstrap(batch.reward, batch.discount, next_value)
+    def next_action(self, next_state: Tensor) -> Tensor:
+        return self.target_actor(next_state)
+
+    def next_value(self, batch: Batch) -> Tensor:
+        next_state = self.policy.encoder(batch.next_observation)
+        return self.target_critic(next_state, self.next_action(next_state))
+
+    def update_actor_and_targets(self, state: Tensor) -> dict[str, Tensor]:
+        actor_loss = -self.critic(state, self.actor(state)).mean()
+        self.actor_optimiser.minimise(actor_loss)
+        self.target_actor.follow(self.settings.tau)
+        self.target_critic.follow(self.settings.tau)
+        return {"actor_loss": actor_loss}
 
     def update(self, batch: Batch) -> dict[str, Tensor]:
         state = self.policy.encoder(batch.observation)
-        target = self.td_target(batch, self.policy.encoder(batch.next_observation))
-        value = self.critic(state, batch.action)
-        loss = losses.squared_error(value, target, batch.weight)
-        self.critic_optimiser.minimise(loss)
-
-        actor_loss = -self.critic(state, self.actor(state)).mean()
-        self.actor_optimiser.minimise(actor_loss)
-
-        self.target_actor.follow(self.settings.tau)
-        self.target_critic.follow(self.settings.tau)
-        return {"loss": loss, "actor_loss": actor_loss, "value": value, "error": target - value.detach()}
+        return self.update_critics(batch, state, self.next_value(batch)) | self.update_actor_and_targets(state)

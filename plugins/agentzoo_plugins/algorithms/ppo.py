@@ -9,7 +9,7 @@ from torch import Tensor
 from agentzoo.learning import Context, Experience, RolloutAlgorithm, RolloutSettings, losses
 from agentzoo.registry import ADJUSTABLE, Fraction, Size
 from agentzoo.zoo.spaces import Spaces
-from agentzoo_plugins.algorithms.actor_critic import on_policy_defaults
+from agentzoo_plugins.algorithms.actor_critic import FALLING_LR, on_policy_defaults
 
 
 class PPOSettings(RolloutSettings):
@@ -28,8 +28,9 @@ class PPO(RolloutAlgorithm):
 
     @classmethod
     def defaults(cls, spaces: Spaces) -> dict[str, Any]:
-        algo = {"lr": 1e-3, "critic_lr": 3e-3, "gamma": 0.98}
-        return on_policy_defaults(spaces, {"steps": 100_000, "env": {"copies": 16}, "algo": algo})
+        algo = {"lr": FALLING_LR, "critic_lr": 3e-3, "gamma": 0.98}
+        network = {"activation": "relu"}  # a critic of tanh units is slow to reach large values
+        return on_policy_defaults(spaces, {"steps": 100_000, "env": {"copies": 16}, "algo": algo, "network": network})
 
     def __init__(self, settings: PPOSettings, context: Context) -> None:
         super().__init__(settings, context, settings.gae_lambda)

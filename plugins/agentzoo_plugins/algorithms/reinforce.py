@@ -34,7 +34,7 @@ class Reinforce(OnPolicyAlgorithm):
     @classmethod
     def defaults(cls, spaces: Spaces) -> dict[str, Any]:
         algo = {"lr": 2e-3, "critic_lr": 1e-2}
-        return on_policy_defaults(spaces, {"steps": 150_000, "env": {"copies": 8}, "algo": algo})
+        return on_policy_defaults(spaces, {"steps": 80_000, "env": {"copies": 8}, "algo": algo})
 
     def __init__(self, settings: ReinforceSettings, context: Context) -> None:
         super().__init__(settings, context)

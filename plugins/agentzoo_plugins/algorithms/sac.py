@@ -7,37 +7,32 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from agentzoo.learning import Batch, Context, ReplayAlgorithm, squashed_sample
-from agentzoo.registry import ADJUSTABLE, Positive, merge
+from agentzoo.learning import Batch, Context, squashed_sample
+from agentzoo.registry import ADJUSTABLE, Positive
 from agentzoo.zoo.spaces import Spaces
-from agentzoo_plugins.algorithms.critics import Critics
-from agentzoo_plugins.algorithms.ddpg import DDPG, DDPGSettings
+from agentzoo_plugins.algorithms.critics import ActorWithCritics, CriticSettings, twin_defaults
 
 
-class SACSettings(DDPGSettings):
-    initial_alpha: Positive = Field(1.0, description="the first weight of entropy against reward")
+class SACSettings(CriticSettings):
+    initial_alpha: Positive = Field(0.2, description="the first weight of entropy against reward")
     target_entropy: Annotated[float, ADJUSTABLE] = Field(
         -1.0, description="per action number; alpha is learnt to meet it"
     )
 
 
-class SAC(ReplayAlgorithm):
+class SAC(ActorWithCritics):
     Settings = SACSettings
-    saved = ("critics", "actor_optimiser", "log_alpha", "alpha_optimiser")
+    saved = ("log_alpha", "alpha_optimiser")
     capturable = True
+    twins = True
     settings: SACSettings
 
     @classmethod
     def defaults(cls, spaces: Spaces) -> dict[str, Any]:
-        return merge(DDPG.defaults(spaces), {"algo": {"initial_alpha": 0.2}, "exploration": {"name": "sample"}})
+        return twin_defaults(spaces, "sample")
 
     def __init__(self, settings: SACSettings, context: Context) -> None:
-        super().__init__(settings, context)
-        self.policy = context.build_policy("gaussian", squash=True)
-        self.actor = self.policy.model
-        self.actor_optimiser = self.build_optimiser(self.actor)
-        self.critics = Critics(self, 2)
-        self.critic = self.critics.first
+        super().__init__(settings, context, context.build_policy("gaussian", squash=True))
         self.log_alpha = nn.Parameter(torch.tensor([math.log(settings.initial_alpha)], device=context.device))
         self.alpha_optimiser = self.build_optimiser(nn.ParameterList([self.log_alpha]))
 
@@ -46,12 +41,12 @@ class SAC(ReplayAlgorithm):
         with torch.no_grad():
             alpha = self.log_alpha.exp()
             next_action, next_log_density = squashed_sample(*self.actor(next_state))
-            next_value = self.critics.target(next_state, next_action) - alpha * next_log_density
-        numbers = self.critics.fit(batch, state, next_value)
-        self.critics.target.follow(self.settings.tau)
+            next_value = self.target_critic(next_state, next_action) - alpha * next_log_density
+        numbers = self.update_critics(batch, state, next_value)
+        self.target_critic.follow(self.settings.tau)
 
         action, log_density = squashed_sample(*self.actor(state))
-        actor_loss = (alpha * log_density - self.critics.lowest(state, action)).mean()
+        actor_loss = (alpha * log_density - self.critics(state, action)).mean()
         self.actor_optimiser.minimise(actor_loss)
 
         entropy = -log_density.detach().mean()

@@ -1,9 +1,7 @@
 """Temporal-difference control with a table (Sutton and Barto 2018, chapter 6; van Hasselt 2010)."""
 
-import logging
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +9,8 @@ from pydantic import Field
 
 from agentzoo.learning import Algorithm, Context, Exploration, ScheduledFraction, Transitions, require_memory
 from agentzoo.policies import Outputs, choose
-from agentzoo.registry import Fraction, Part, Settings
+from agentzoo.registry import Fraction, Settings
 from agentzoo.zoo.spaces import Spaces
-
-log = logging.getLogger("agentzoo.tabular")
-
-NO_LAYERS: dict[str, Any] = {"name": "mlp", "hidden": []}
 
 
 class TabularSettings(Settings):
@@ -44,17 +38,17 @@ class Tabular(Algorithm):
     def defaults(cls, spaces: Spaces) -> dict[str, Any]:
         epsilon = {"name": "linear", "start": 1.0, "end": 0.02, "steps": "50%"}
         return {
-            "steps": 400_000,
+            "steps": 200_000,
+            # Many episodes, or luck would pick an early table over a better one.
+            "evaluation": {"every": 25_000, "episodes": 200},
             "env": {"copies": 32},
-            "network": NO_LAYERS,
+            "network": {"name": "mlp", "hidden": []},
             "exploration": {"name": "epsilon-greedy", "epsilon": epsilon},
         }
 
     def __init__(self, settings: TabularSettings, context: Context) -> None:
         super().__init__(settings, context)
-        if context.network.settings.get("hidden") or context.network.settings.get("normalise"):
-            log.info("A table uses no network, so the network's settings have no effect.")
-        self.policy = replace(context, network=Part(**NO_LAYERS)).build_policy("table").cpu()
+        self.policy = context.build_policy("table").cpu()
         self._agent_table = self.policy.model.head.get_parameter("table").detach().numpy()
         states, actions = self._agent_table.shape
         learners = context.copies if settings.independent else 1

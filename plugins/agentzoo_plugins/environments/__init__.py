@@ -19,12 +19,6 @@ def agentzoo_specs() -> list[Spec]:
             claims=r"MaximisationBias-v0|NoisyGridWorld-v0",
         ),
         EnvironmentSpec(
-            "cliff-walking",
-            "Gymnasium's CliffWalking, scored over at most 200 steps",
-            f"{__name__}.toys:CliffWalking",
-            claims=r"CliffWalking(Slippery)?-v1",
-        ),
-        EnvironmentSpec(
             "gymnasium", "Any Gymnasium id", f"{__name__}.registered:Registered", claims=r"(?s).*", fallback=True
         ),
     ]

@@ -10,7 +10,6 @@ from agentzoo.environments import Environment
 from agentzoo.errors import SettingsError
 from agentzoo.registry import EnvConfig
 from agentzoo.zoo import Protocol
-from agentzoo_plugins.environments.registered import Registered
 
 Table = dict[int, dict[int, list[tuple[float, int, float, bool]]]]  # chance, next state, reward, terminated
 
@@ -19,7 +18,7 @@ FLOOR, GOAL, AGENT = (225, 225, 225), (110, 190, 120), (40, 90, 190)
 
 
 class TableEnv(gym.Env):
-    """Exposes `P` and `initial_state_distrib` as Gymnasium's own toy tasks do. An action not in `P` acts as the first."""
+    """Has `P` and `initial_state_distrib`, like Gymnasium's toy tasks. An action not in `P` acts as the first."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 4}
     P: Table
@@ -56,19 +55,21 @@ class TableEnv(gym.Env):
         return np.kron(colours, tile).astype(np.uint8)
 
 
+A, B, END = range(3)
+
+
 class MaximisationBias(TableEnv):
     """Example 6.7 of Sutton and Barto 2018. In A, action 0 goes right and ends, and action 1 goes left to B."""
 
-    A, B, END = range(3)
     P = {
         A: {0: [(1.0, END, 0.0, True)], 1: [(1.0, B, 0.0, False)]},
-        B: dict.fromkeys(range(10), [(1.0, END, -0.1, True)]),
+        B: {action: [(1.0, END, -0.1, True)] for action in range(10)},
         END: {0: [(1.0, END, 0.0, True)]},
     }
     layout, start, goal, reward_noise = [[B, A, END]], A, END, {B: 1.0}
 
     def _info(self) -> dict[str, Any]:
-        return {"action_mask": np.arange(len(self.P[self.B])) < len(self.P[self.state])}
+        return {"action_mask": np.arange(len(self.P[B])) < len(self.P[self.state])}
 
 
 def _grid_outcomes(state: int, down: int, right: int) -> list[tuple[float, int, float, bool]]:
@@ -89,8 +90,6 @@ class NoisyGridWorld(TableEnv):
 
 
 TOYS = {"MaximisationBias-v0": MaximisationBias, "NoisyGridWorld-v0": NoisyGridWorld}
-# These tasks have no time limit, and a greedy policy that walks into a wall does so for ever.
-CAPPED = Protocol(name="greedy", max_steps=200)
 
 
 class Toy(Environment):
@@ -111,13 +110,4 @@ class Toy(Environment):
         return {"env": {"action_mask": self.config.action_mask}}
 
     def protocols(self) -> list[Protocol]:
-        return [CAPPED]
-
-
-class CliffWalking(Registered):
-    @classmethod
-    def ids(cls) -> list[str]:
-        return ["CliffWalking-v1"]
-
-    def protocols(self) -> list[Protocol]:
-        return [CAPPED]
+        return [Protocol(name="greedy", max_steps=200)]  # a greedy policy that walks into a wall does so for ever

@@ -66,7 +66,7 @@ class SoftSettings(Settings):
 
 
 class EpsilonSoft(EpsilonGreedy):
-    """The mirror image: greedy with chance epsilon. The textbook's term, for any policy that tries everything, is wider."""
+    """The mirror image: greedy with chance epsilon. Textbooks use the term more widely."""
 
     Settings = SoftSettings  # type: ignore[assignment]
 
