@@ -8,7 +8,7 @@ from pathlib import Path
 
 from agentzoo.errors import AgentZooError
 from agentzoo.zoo import read_manifest
-from agentzoo.zoo.files import replacing, write_folder
+from agentzoo.zoo.files import replacing, require_unused, write_folder
 from agentzoo.zoo.importers import Importer, importers
 from agentzoo.zoo.manifest import MANIFEST
 from agentzoo.zoo.store import is_path
@@ -31,9 +31,7 @@ def import_agent(
 
     `env` replaces the id that the source names. `credit` and `licence` replace what is recorded of its origin.
     """
-    folder = Path(out).expanduser().resolve()
-    if folder.exists() and (folder.is_file() or any(folder.iterdir()) or folder.samefile(".")):
-        raise AgentZooError(f"{out} is in use. Give --out a new or empty folder, other than the working directory.")
+    folder = require_unused(out)
     with _fetch(source) as (path, origin, stated_licence):
         importer = _importer_for(path)
         files = importer.convert(path, env=env, origin=credit or origin, licence=licence or stated_licence, trust=trust)

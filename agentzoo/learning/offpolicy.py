@@ -95,4 +95,4 @@ class ReplayAlgorithm(Algorithm):
 
     def metrics(self, step: int) -> dict[str, float]:
         means = {name: tensor.detach().mean().item() for name, tensor in self._latest.items() if name != "error"}
-        return means | ({"lr": self._optimisers[0].lr.item()} if self._optimisers else {})
+        return means | {"lr": self.settings.lr(step)}

@@ -60,7 +60,8 @@ class Agent:
             else:  # a factory's environment is complete, unless the agent was trained on one with added wrappers
                 bare = EnvConfig(id=FACTORY_ID, action_mask=own.action_mask)
                 environment = open_environment(env, own if own.id == FACTORY_ID else bare)
-            return environment, environment.protocol(protocol or "")
+            keeps_protocol = environment.config.id == own.id and protocol is None
+            return environment, own_protocol if keeps_protocol else environment.protocol(protocol or "")
         environment = open_environment(own)
         if protocol not in (None, own_protocol.name):
             return environment, environment.protocol(protocol or "")

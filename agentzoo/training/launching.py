@@ -132,8 +132,12 @@ def resume(
 @contextmanager
 def _trainer(plan: Plan, hardware: Hardware, start: Agent | None = None) -> Iterator[Trainer]:
     copies = plan.environment.make_copies(plan.recipe.env.copies, plan.recipe.env.workers)
-    with closing(copies), torch_set_up(hardware, plan.recipe.seed):
-        yield Trainer(plan, hardware, copies, start)
+    with (
+        closing(copies),
+        torch_set_up(hardware, plan.recipe.seed),
+        closing(Trainer(plan, hardware, copies, start)) as trainer,
+    ):
+        yield trainer
 
 
 def _run(loop: Loop, callbacks: Sequence[Callback]) -> TrainResult:

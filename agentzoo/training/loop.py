@@ -43,6 +43,7 @@ class Loop:
         self.recipe, self.keeper = plan.recipe, trainer.keeper
         self.protocol = plan.environment.protocol(self.recipe.evaluation.protocol)
         self.done_at = {"report": 0, "check": 0, "save": 0}  # the step at which each chore was last done
+        self._numbers: dict[str, float] = {}  # the algorithm's latest, which it has only after an update
         self._recent: collections.deque[float] = collections.deque(maxlen=20)
         self._origin, self._metrics_bytes = time.perf_counter(), 0
 
@@ -55,6 +56,7 @@ class Loop:
         try:
             self.trainer.load_state_dict(state["trainer"])
             self.done_at, self._metrics_bytes = state["done_at"], state["metrics_bytes"]
+            self._numbers = state["numbers"]
             self._origin -= state["seconds"]
         except (LookupError, ValueError, TypeError, RuntimeError) as error:
             raise AgentZooError(
@@ -134,12 +136,15 @@ class Loop:
             self._log("episode", {"return": score, "length": length})
         self.trainer.collector.finished.clear()
 
+    def _checked_numbers(self) -> dict[str, float]:
+        self._numbers |= self.trainer.algorithm.metrics(self.trainer.step)
+        require_finite(self._numbers)
+        return self._numbers
+
     def _report(self) -> None:
         step, algorithm = self.trainer.step, self.trainer.algorithm
-        numbers = algorithm.metrics(step)
-        require_finite(numbers)
         speed = round((step - self.done_at["report"]) / (self.seconds - self._reported_at), 1)
-        numbers |= self.trainer.exploration.metrics(step)
+        numbers = self._checked_numbers() | self.trainer.exploration.metrics(step)
         self._log("train", {"updates": algorithm.updates, "steps_per_second": speed, **numbers})
         self.done_at["report"], self._reported_at = step, self.seconds
 
@@ -172,10 +177,16 @@ class Loop:
         log.info("Step %s: mean return %.1f%s", f"{step:,}", result.mean, " (best so far)" * is_best)
 
     def _save(self) -> None:
-        require_finite(self.trainer.algorithm.policy.state_dict())
+        policy, observations = self.trainer.policy, self.trainer.collector.observations
+        outputs = {
+            name: output.sum() for name, output in policy.outputs(observations)._asdict().items() if output is not None
+        }
+        require_finite(policy.state_dict() | outputs)  # weights can be finite and yet so large that they are useless
         self.done_at["save"] = self.trainer.step
         state = {"done_at": self.done_at, "seconds": self.seconds, "metrics_bytes": self.metrics.sync()}
-        write_checkpoint(self.folder.checkpoint, state | {"trainer": self.trainer.state_dict()})
+        write_checkpoint(
+            self.folder.checkpoint, state | {"numbers": self._checked_numbers(), "trainer": self.trainer.state_dict()}
+        )
         self._saved_at = self.seconds
 
     def _finish(self) -> Outcome:

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import platformdirs
 
+from agentzoo.errors import AgentZooError
+
 
 def home() -> Path:
     """The local store."""
@@ -63,6 +65,14 @@ def locked(folder: Path) -> Iterator[None]:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_name(f".{folder.name}.lock")):
         yield
+
+
+def require_unused(out: str | os.PathLike[str]) -> Path:
+    """`out` as a folder that `write_folder` can replace with nothing lost."""
+    folder = Path(out).expanduser().resolve()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir()) or folder.samefile(".")):
+        raise AgentZooError(f"{out} is in use. Give --out a new or empty folder, other than the working directory.")
+    return folder
 
 
 def write_file(path: Path, text: str) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from agentzoo.errors import AgentZooError, UnknownNameError
 from agentzoo.zoo import catalogue, pulled
-from agentzoo.zoo.files import home, locked, write_folder
+from agentzoo.zoo.files import home, locked, require_unused, write_folder
 from agentzoo.zoo.folder import read_files
 from agentzoo.zoo.manifest import MANIFEST, read_manifest
 from agentzoo.zoo.references import Reference
@@ -102,9 +102,7 @@ def pull(agent: AgentName, *, out: str | os.PathLike[str] | None = None) -> Loca
 
     With `out`, a new or empty folder, the agent is copied there.
     """
-    copy = None if out is None else Path(out).expanduser().absolute()
-    if copy and copy.exists() and (not copy.is_dir() or any(copy.iterdir()) or copy.samefile(".")):
-        raise AgentZooError(f"{out} is in use. Give --out a new or empty folder, other than the working directory.")
+    copy = None if out is None else require_unused(out)
     found = locate(agent, update=True)
     files = read_files(found.path)
     if copy:

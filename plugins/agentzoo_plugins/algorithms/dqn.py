@@ -7,28 +7,40 @@ from pydantic import Field
 from torch import Tensor
 
 from agentzoo.learning import Batch, Context, ReplayAlgorithm, ReplaySettings, Target, Transitions, losses
-from agentzoo.registry import ADJUSTABLE, Size
+from agentzoo.registry import ADJUSTABLE, Size, merge
 from agentzoo.zoo.spaces import Spaces
 
 FOR_VECTORS = {
     "steps": 100_000,
     "average_steps": 2_000,
     "env": {"copies": 10},
-    "algo": {"lr": 1e-3, "batch_size": 128, "train_every": 10, "n_step": 3, "target_every": 250},
-    "network": {"name": "mlp", "hidden": [64, 64]},
-    "exploration": {"name": "epsilon-greedy", "epsilon": {"name": "linear", "start": 1.0, "end": 0.05, "steps": "10%"}},
+    "algo": {
+        "lr": {"name": "linear", "start": 2e-3, "end": 3e-4, "delay": "20%", "steps": "80%"},
+        "gamma": 0.995,
+        "buffer_size": 40_000,
+        "train_every": 8,
+        "n_step": 20,
+        "target_every": 200,
+        "dueling": True,
+    },
+    "network": {"name": "mlp", "hidden": [128, 128]},
+    "exploration": {"name": "epsilon-greedy", "epsilon": {"name": "linear", "start": 1.0, "end": 0.05, "steps": "5%"}},
 }
+# In a grid or a card game one step matters, so a long return mostly measures the random actions inside it.
+FOR_DISCRETE_STATES = merge(
+    FOR_VECTORS, {"algo": {"gamma": 0.99, "n_step": 1, "loss": "squared"}, "exploration": {"epsilon": {"steps": "30%"}}}
+)
 FOR_IMAGES = {
     "steps": 2_000_000,
     "average_steps": 50_000,
     "env": {"copies": 10},
     "algo": {
-        "lr": 3e-4,
+        "lr": {"name": "linear", "start": 4e-4, "end": 4e-5, "delay": "30%", "steps": "70%"},
         "optimiser_epsilon": 1e-5,
         "buffer_size": 1_000_000,
         "learning_starts": 10_000,
         "train_every": 16,
-        "n_step": 5,
+        "n_step": 4,
         "priority_exponent": 0.5,
         "target_every": 4_000,
         "dueling": True,
@@ -60,6 +72,8 @@ class DQN2013(ReplayAlgorithm):
 
     @classmethod
     def defaults(cls, spaces: Spaces) -> dict[str, Any]:
+        if all(leaf.type == "discrete" for leaf in spaces.observation):
+            return FOR_DISCRETE_STATES
         return FOR_IMAGES if spaces.images else FOR_VECTORS
 
     def __init__(self, settings: DQNSettings, context: Context) -> None:

@@ -121,6 +121,7 @@ class Games(Copies):
 
 
 class Atari(Environment):
+    steps_in_threads = True
     seeds_episodes = False  # a new seed reloads the ROM, which takes as long as 200 steps
 
     def __init__(self, config: EnvConfig) -> None:
@@ -150,6 +151,7 @@ class Atari(Environment):
     def defaults(self) -> dict[str, Any]:
         return {
             "env": {"clip_rewards": True, "life_loss_terminates": True},
+            "network": {"motion_gain": 8},
             "evaluation": {"episodes": 10, "final_episodes": 30},
         }
 
