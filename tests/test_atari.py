@@ -119,6 +119,14 @@ def test_training_repeats_ends_lives_and_resumes(cli):
     assert "new episodes start" in resumed.stderr and json.loads(resumed.stdout)["steps"] == 440
 
 
+def test_fine_tuning_keeps_network_settings_that_the_manifest_leaves_out(idler):
+    manifest = json.loads((idler / "config.json").read_text())
+    del manifest["policy"]["network"]["motion_gain"]
+    (idler / "config.json").write_text(json.dumps(manifest))
+    tuned = agentzoo.train(init=idler, steps=2, settings=SMALL)
+    assert agentzoo.load(tuned.agent).manifest.policy.network.motion_gain == 0
+
+
 def test_reduced_precision_learns_float32_weights():
     run = agentzoo.train(algo="ddqn", env=BREAKOUT, steps=140, settings=SMALL | {"precision": "bfloat16"}, device="cpu")
     weights = safetensors.torch.load_file(run.agent / "model.safetensors")

@@ -15,7 +15,9 @@ from toys import QUIET, Clock, Constant, Faulty, FiveLives
 
 import agentzoo
 from agentzoo.errors import IncompatibleError, TrainingError
+from agentzoo.registry.recipes import nest
 from agentzoo.training.checkpoints import read_checkpoint
+from agentzoo.training.planning import make_plan
 
 CARTPOLE = "train", "--algo", "ddqn", "--env", "CartPole-v1"
 FAST = "--set", "evaluation.every=0", "--set", "evaluation.final_episodes=3"
@@ -61,11 +63,11 @@ def test_time_limits_bootstrap_and_real_endings_do_not(algo, terminates, expecte
 
 
 def test_no_transition_joins_two_episodes():
-    run = agentzoo.train(algo="ddqn", env=Clock, steps=400, settings=QUIET | {"env.copies": 4, "algo.n_step": 3})
+    run = agentzoo.train(algo="ddqn", env=Clock, steps=400, settings=QUIET | {"env.copies": 4, "algo.n_step": 3, "algo.gamma": 0.9})
     replay = replay_of(run.run)
     before, after = replay["observation"][:, 0], replay["next_observation"][:, 0]
     assert np.array_equal(after, np.minimum(before + 3, 5))
-    np.testing.assert_allclose(replay["discount"], 0.99 ** (after - before), rtol=1e-6)
+    np.testing.assert_allclose(replay["discount"], 0.9 ** (after - before), rtol=1e-6)
 
 
 def test_scores_are_whole_raw_games_though_learning_sees_clipped_lives():
@@ -204,6 +206,15 @@ def test_numbers_mean_the_same_however_they_are_written(cli):
     for arguments in (("train", "r.toml"), typed):
         recipe = recipe_of(cli.json(*arguments, *FAST)["run"])
         assert repr((recipe["steps"], recipe["algo"]["lr"], recipe["algo"]["buffer_size"])) == "(100, 0.0001, 10000)"
+
+
+def test_a_named_schedule_replaces_the_default_and_a_key_alters_it():
+    def lr(settings):
+        return make_plan(nest({"algo.name": "ddqn", "env.id": "CartPole-v1", "steps": 1000} | settings)).recipe.algo.lr
+
+    written = {"name": "linear", "start": 1.0, "end": 0.0, "steps": "50%"}
+    assert lr({"algo.lr": written}) == written | {"steps": 500, "delay": 0}
+    assert lr({"algo.lr.end": 0}) == lr({}) | {"end": 0} and lr({})["delay"]
 
 
 def test_a_recipe_saved_on_windows_reads_like_a_clean_one(cli):

@@ -1,6 +1,7 @@
 """A recipe is everything that decides a training run."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -94,19 +95,28 @@ def nest(settings: Mapping[str, Any]) -> dict[str, Any]:
     for key, value in settings.items():
         for step in reversed(key.split(".")):
             value = {step: value}
-        tables = merge(tables, value)
+        tables = _join(tables, value, lambda *_: False)
     return tables
 
 
 def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
-    """Later layers win, key by key. A table that names another plugin starts afresh, as the old keys may not fit it."""
-    merged: dict[str, Any] = {}
-    for layer in layers:
-        for key, value in layer.items():
-            below = merged.get(key)
-            if isinstance(value, Mapping) and isinstance(below, Mapping):
-                renamed = "name" in below and value.get("name", below["name"]) != below["name"]
-                # Algorithms of one family share their settings, so `--algo dqn` can rerun a `ddqn` recipe.
-                value = value if renamed and key not in ("algo", "kwargs") else merge(below, value)
-            merged[key] = value
-    return merged
+    """Later layers win, key by key, except where a table starts afresh."""
+    return functools.reduce(lambda below, above: _join(below, above, _starts_afresh), layers, {})
+
+
+def _starts_afresh(key: str, below: Mapping[str, Any], above: Mapping[str, Any]) -> bool:
+    # Algorithms of one family share their settings, so `--algo dqn` can rerun a `ddqn` recipe.
+    if "name" not in above or key in ("algo", "kwargs"):
+        return False
+    # The old keys may not fit another plugin. And a schedule written out in full must not gain, say, a default's delay.
+    return key not in Recipe.model_fields or below.get("name", above["name"]) != above["name"]
+
+
+def _join(below: Mapping[str, Any], above: Mapping[str, Any], afresh: Callable[..., bool]) -> dict[str, Any]:
+    joined = dict(below)
+    for key, value in above.items():
+        old = joined.get(key)
+        if isinstance(old, Mapping) and isinstance(value, Mapping) and not afresh(key, old, value):
+            value = _join(old, value, afresh)
+        joined[key] = value
+    return joined

@@ -71,7 +71,8 @@ def read_trusted_recipe(path: Path, trust: Collection[str]) -> dict[str, Any]:
 def inherited_tables(start: Agent, given: Mapping[str, Any]) -> dict[str, Any]:
     """What fine-tuning takes from an agent: its network and, as defaults, environment and algorithm."""
     manifest = start.manifest
-    tables: dict[str, Any] = {"network": manifest.policy.network.model_dump()}
+    network = start.policy.model.network.settings.model_dump(mode="json")  # in full, so that no default slips in
+    tables: dict[str, Any] = {"network": {"name": manifest.policy.network.name, **network}}
     if "id" not in given.get("env", {}):
         require_trust(manifest.env, start.trust)
         tables["env"] = manifest.env.model_dump()

@@ -16,15 +16,15 @@ FOR_VECTORS = {
     "env": {"copies": 10},
     "algo": {
         "lr": {"name": "linear", "start": 2e-3, "end": 3e-4, "delay": "20%", "steps": "80%"},
-        "gamma": 0.995,
+        "gamma": 0.997,
         "buffer_size": 40_000,
         "train_every": 8,
         "n_step": 20,
-        "target_every": 200,
+        "target_every": 100,
         "dueling": True,
     },
     "network": {"name": "mlp", "hidden": [128, 128]},
-    "exploration": {"name": "epsilon-greedy", "epsilon": {"name": "linear", "start": 1.0, "end": 0.05, "steps": "5%"}},
+    "exploration": {"name": "epsilon-greedy", "epsilon": {"name": "linear", "start": 1.0, "end": 0.1, "steps": "8%"}},
 }
 # In a grid or a card game one step matters, so a long return mostly measures the random actions inside it.
 FOR_DISCRETE_STATES = merge(

@@ -151,7 +151,7 @@ class Atari(Environment):
     def defaults(self) -> dict[str, Any]:
         return {
             "env": {"clip_rewards": True, "life_loss_terminates": True},
-            "network": {"motion_gain": 8},
+            "network": {} if self.config.wrappers else {"motion_gain": 8},  # a wrapper may undo the stack
             "evaluation": {"episodes": 10, "final_episodes": 30},
         }
 
