@@ -15,10 +15,10 @@ from agentzoo.registry import AlgorithmSpec, registry
 from agentzoo_plugins.networks.feedforward import MLP
 
 
-def build(name, actions=None, masked=False, **settings):
+def build(name, actions=None, masked=False, copies=1, **settings):
     """With V(s) = 10 s, and a policy that ignores the state."""
     kind = registry().get(AlgorithmSpec, name).load()
-    context = context_for(Box(-9, 9, (1,)), actions or Discrete(2), hidden=(), masked=masked)
+    context = context_for(Box(-9, 9, (1,)), actions or Discrete(2), copies, hidden=(), masked=masked)
     algorithm = kind(kind.Settings(gamma=0.5, **settings), context)
     algorithm.critic.linear.weight.data[:], algorithm.critic.linear.bias.data[:] = 10, 0
     for parameter in algorithm.policy.model.head.linear.parameters():
@@ -70,6 +70,15 @@ def test_reinforce_learns_from_whole_episodes_less_a_baseline():
     cut, ended, piece = feed(algorithm, *STEPS[:3], *going_on)
     assert cut.target.tolist() == [9.5, 17] and cut.advantage.tolist() == [9.5 - 10, 17 - 20]
     assert ended.target.tolist() == [4] and piece.target.tolist() == [4.25, 6.5, 11]
+
+
+def test_reinforce_keeps_apart_the_episodes_that_end_together():
+    algorithm, seen = build("reinforce", copies=3), []
+    algorithm.descend = seen.append
+    states, rewards, never = np.float32([[1], [2], [3]]), np.float32([2, 4, 8]), np.zeros(3, bool)
+    for ends in ((never, never), (np.array([False, False, True]), np.array([True, False, False]))):
+        algorithm.learn(Transitions(states, np.ones(3, int), rewards, *ends, states), 0)
+    assert [experience.target.tolist() for experience in seen] == [[2 + 0.5 * 7, 2 + 0.5 * 10, 12, 8]]
 
 
 @given(st.lists(st.tuples(*[st.floats(-9, 9)] * 2), min_size=1, max_size=8), st.floats(0, 1), st.floats(0, 1))

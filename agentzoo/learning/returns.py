@@ -6,9 +6,9 @@
 import numpy as np
 
 
-def discounted_sums(terms: np.ndarray, discount: np.ndarray, beyond: float = 0.0) -> np.ndarray:
-    """G_t = x_t + d_t G_{t+1}, where the G that follows the last step is `beyond`."""
-    sums, ahead = np.empty_like(terms), beyond
+def discounted_sums(terms: np.ndarray, discount: np.ndarray) -> np.ndarray:
+    """G_t = x_t + d_t G_{t+1}, up to the last step."""
+    sums, ahead = np.empty_like(terms), 0.0
     for t in reversed(range(len(terms))):
         sums[t] = ahead = terms[t] + discount[t] * ahead
     return sums

@@ -25,7 +25,7 @@ class ReinforceSettings(OnPolicySettings):
 
 
 class Reinforce(OnPolicyAlgorithm):
-    """One gradient step for each episode, as it ends."""
+    """One gradient step whenever episodes end, on the whole of those episodes."""
 
     Settings = ReinforceSettings
     saved = ("episodes", "lengths")
@@ -45,20 +45,26 @@ class Reinforce(OnPolicyAlgorithm):
         self.episodes.write((self.lengths, self._copies), transitions)
         self.lengths += 1
         ended = transitions.terminated | transitions.truncated | (self.lengths == self.settings.longest_episode)
-        for copy in ended.nonzero()[0]:
+        if ended.any():
             self.follow_schedules(step)
-            self.latest = self.descend(self._experience(copy))
+            self.latest = self.descend(self._experience(ended, transitions.next_observation[ended]))
             self.updates += 1
-            self.lengths[copy] = 0
+            self.lengths[ended] = 0
 
-    def _experience(self, copy: int) -> Experience:
-        episode = {name: column[: self.lengths[copy], copy] for name, column in self.episodes.columns.items()}
-        states = torch.from_numpy(np.concatenate([episode["observation"], episode["next_observation"][-1:]]))
-        values = self.values(states)
-        discount = self.settings.gamma * ~episode["terminated"]
-        returns = torch.from_numpy(discounted_sums(episode["reward"], discount, values[-1].item()))
-        mask = torch.from_numpy(episode["mask"]) if self.context.masked else None
-        return Experience(states[:-1], torch.from_numpy(episode["action"]), returns - values[:-1], returns, mask)
+    def _experience(self, ended: np.ndarray, last_observations: np.ndarray) -> Experience:
+        """The episodes that have ended, one after another."""
+        copies, times = np.nonzero(np.arange(self.lengths.max()) < (self.lengths * ended)[:, None])
+        steps = {name: column[times, copies] for name, column in self.episodes.columns.items()}
+        values = self.values(torch.from_numpy(np.concatenate([steps["observation"], last_observations])))
+        baseline, beyond = values[: len(times)], values[len(times) :].numpy()
+        reward, discount = steps["reward"], self.settings.gamma * ~steps["terminated"]
+        last = self.lengths[ended].cumsum() - 1
+        reward[last] += discount[last] * beyond  # for an episode that was cut short
+        discount[last] = 0
+        returns = torch.from_numpy(discounted_sums(reward, discount))
+        observation, action = torch.from_numpy(steps["observation"]), torch.from_numpy(steps["action"])
+        mask = torch.from_numpy(steps["mask"]) if self.context.masked else None
+        return Experience(observation, action, returns - baseline, returns, mask)
 
     def abandon_episodes(self) -> None:
         self.lengths[:] = 0
