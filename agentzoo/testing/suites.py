@@ -49,7 +49,7 @@ def _fitting_plans(candidates: list[Tables], actions: ActionKind, masked: bool =
     """A plan for each sort of observation that the first fitting candidate takes. A clear refusal is no fault."""
     refusals = []
     for tables in candidates:
-        plans = []
+        plans: list[Plan] = []
         for observations in OBSERVATIONS:
             if observations == "image" and plans:  # slow, so only for a part that takes nothing else
                 break

@@ -66,9 +66,8 @@ def _require_valid(actions: np.ndarray, trainer: Trainer) -> None:
         raise ConformanceError(
             f"its actions are {actions.dtype} of shape {actions.shape}, and should be {kind.__name__} of shape {shape}"
         )
-    low, high = (0, spaces.action_size - 1) if discrete else (-1, 1)
-    if not discrete and not trainer.policy.model.head.rescaled:
-        low, high = -np.finfo(np.float32).max, np.finfo(np.float32).max
+    limit = 1 if trainer.policy.model.head.rescaled else 1e38  # in the environment's units, clipping is by design
+    low, high = (0, spaces.action_size - 1) if discrete else (-limit, limit)
     if len(outside := actions[~((low <= actions) & (actions <= high))]):
         raise ConformanceError(f"it acts out of bounds: the action {outside[0]} is not within {low} to {high}")
 
