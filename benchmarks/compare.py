@@ -3,6 +3,7 @@
 Run it on an idle machine. `docs/performance.md` gives the method.
 """
 
+import contextlib
 import json
 import math
 import os
@@ -147,8 +148,7 @@ class Peers:
 def main(context, peers):
     context.obj = Peers(peers)
     scratch = context.with_resource(tempfile.TemporaryDirectory())
-    context.call_on_close(lambda here=Path.cwd(): os.chdir(here))
-    os.chdir(scratch)
+    context.with_resource(contextlib.chdir(scratch))
     os.environ["AGENTZOO_HOME"] = scratch
     click.echo(f"{CORES} cores, torch {version('torch')}")
     if not context.invoked_subcommand:

@@ -16,4 +16,6 @@ if __name__ == "__main__":
 
     with tempfile.TemporaryDirectory() as folder:
         settings = {"checkpoint.every": STEPS // 20}
-        agentzoo.train(algo="ddqn", env="CartPole-v1", steps=STEPS, seed=0, settings=settings, out=folder, callbacks=[report])
+        agentzoo.train(
+            algo="ddqn", env="CartPole-v1", steps=STEPS, seed=0, settings=settings, out=folder, callbacks=[report]
+        )

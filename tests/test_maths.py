@@ -7,8 +7,8 @@ import pytest
 import scipy.stats
 import torch
 from gymnasium.spaces import Box, Discrete
-from toys import context_for
 from torch import nn, tensor
+from toys import context_for
 
 from agentzoo.evaluation.statistics import mean_interval, student_quantile
 from agentzoo.evaluation.values import Visit, add_up
@@ -177,4 +177,5 @@ def test_earned_value_is_in_the_learners_units():
 
 def test_states_near_a_time_limit_are_left_out():
     # 0.5 ** 5 is the first power below 0.05, so the last four states go.
-    assert add_up([Visit(2.0, 1.0, False)] * 10, True, Objective(gamma=0.5)) == (6, 12, 12)
+    assert add_up([Visit(3.0, 1.0, False)] * 10, True, Objective(gamma=0.5)) == (6, 18, 12)
+    assert add_up([Visit(3.0, 1.0, False)] * 20, True, Objective(gamma=0.99)) == pytest.approx((2, 6, 200))

@@ -63,7 +63,9 @@ def test_time_limits_bootstrap_and_real_endings_do_not(algo, terminates, expecte
 
 
 def test_no_transition_joins_two_episodes():
-    run = agentzoo.train(algo="ddqn", env=Clock, steps=400, settings=QUIET | {"env.copies": 4, "algo.n_step": 3, "algo.gamma": 0.9})
+    run = agentzoo.train(
+        algo="ddqn", env=Clock, steps=400, settings=QUIET | {"env.copies": 4, "algo.n_step": 3, "algo.gamma": 0.9}
+    )
     replay = replay_of(run.run)
     before, after = replay["observation"][:, 0], replay["next_observation"][:, 0]
     assert np.array_equal(after, np.minimum(before + 3, 5))
@@ -149,7 +151,7 @@ def test_a_full_disk_stops_the_run_and_keeps_the_last_checkpoint(monkeypatch):
     def no_space(*_, **__):
         raise OSError(28, os.strerror(28))
 
-    with monkeypatch.context() as patch, pytest.raises(TrainingError, match="step 2,000: .*No space left"):
+    with monkeypatch.context() as patch, pytest.raises(TrainingError, match=r"step 2,000: .*No space left"):
         settings = BRIEF | {"checkpoint.every": 1000}
         agentzoo.train(algo="ddqn", env="CartPole-v1", steps=3000, settings=settings, out="run", callbacks=[fill_disk])
     assert not list(Path("run").glob(".partial*"))

@@ -21,7 +21,12 @@ def describe(path):
 
 
 def first_frame(path):
-    command = [imageio_ffmpeg.get_ffmpeg_exe(), "-i", path, *"-frames 1 -f rawvideo -pix_fmt rgb24 -".split()]
+    command = [
+        imageio_ffmpeg.get_ffmpeg_exe(),
+        "-i",
+        path,
+        *["-frames", "1", "-f", "rawvideo", "-pix_fmt", "rgb24", "-"],
+    ]
     return np.frombuffer(subprocess.run(command, capture_output=True, check=True).stdout, np.uint8).reshape(-1, 3)
 
 

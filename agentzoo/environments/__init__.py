@@ -2,7 +2,13 @@
 
 from agentzoo.environments.base import Environment
 from agentzoo.environments.copies import Copies, Step
-from agentzoo.environments.opening import EnvFactory, is_gymnasiums_own, open_environment, unknown_environment
+from agentzoo.environments.opening import (
+    EnvFactory,
+    is_gymnasiums_own,
+    open_environment,
+    successor_of,
+    unknown_environment,
+)
 from agentzoo.environments.spaces import describe_spaces, pack, to_env_actions
 from agentzoo.environments.wrapping import Wrapping
 
@@ -16,6 +22,7 @@ __all__ = [
     "is_gymnasiums_own",
     "open_environment",
     "pack",
+    "successor_of",
     "to_env_actions",
     "unknown_environment",
 ]

@@ -19,6 +19,8 @@ class Environment(ABC):
 
     # Whether training seeds every episode, which lets `resume` restore one by playing it again.
     seeds_episodes: ClassVar[bool] = True
+    # Whether copies may be stepped from several threads, and gain from it because their steps run outside Python.
+    steps_in_threads: ClassVar[bool] = False
 
     def __init__(self, config: EnvConfig) -> None:
         self.config = config

@@ -67,3 +67,15 @@ def open_environment(source: EnvConfig | EnvFactory, config: EnvConfig | None = 
     if source.id == FACTORY_ID:
         raise AgentZooError("This environment came from a Python function. Pass that function again, as `env=`.")
     return plugin_for(source.id)(source)
+
+
+def successor_of(env_id: str) -> str | None:
+    """The nearest later version of an id that Gymnasium no longer runs, and so the one that has changed least."""
+    stem, _, version = env_id.rpartition("-v")
+    specs = [spec for spec in gym.registry.values() if spec.id == f"{stem}-v{spec.version}"]
+    # The old MuJoCo ids stay registered, with a function of Gymnasium's that only raises.
+    runnable = [spec.version or 0 for spec in specs if getattr(spec.entry_point, "__module__", "") != "gymnasium.envs"]
+    if not version.isdecimal() or int(version) in runnable:
+        return None
+    later = [number for number in runnable if number > int(version)]
+    return f"{stem}-v{min(later)}" if later else None

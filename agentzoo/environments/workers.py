@@ -30,7 +30,7 @@ class _Failure(NamedTuple):
     traceback: str
 
 
-class _Worker:
+class Worker:
     def __init__(self) -> None:
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-c", f"import {__name__} as workers; workers.serve()"],
@@ -85,12 +85,12 @@ class WorkerCopies(Copies):
                 "Open files and connections inside the function that makes it, or set env.workers=0."
             ) from error
         workers = min(workers, count)
-        self._workers: list[_Worker] = []
+        self._workers: list[Worker] = []
         try:
-            self._workers.extend(_Worker() for _ in range(workers))
+            self._workers.extend(Worker() for _ in range(workers))
             self.envs = [(self._workers[copy % workers], copy // workers) for copy in range(count)]
             shares = {worker: (maker, len(range(first, count, workers))) for first, worker in enumerate(self._workers)}
-            self.observation_space, self.action_space = _ask(shares)[self._workers[0]]
+            self.observation_space, self.action_space = ask(shares)[self._workers[0]]
         except BaseException:
             self.close()
             raise
@@ -102,13 +102,13 @@ class WorkerCopies(Copies):
         return self._call("step", which, actions)
 
     def _call(self, method: str, which: Sequence[int], arguments: Sequence[Any]) -> list[Any]:
-        requests: dict[_Worker, tuple[str, list[int], list[Any]]] = {}
+        requests: dict[Worker, tuple[str, list[int], list[Any]]] = {}
         for copy, argument in zip(which, arguments, strict=True):
             worker, place = self.envs[copy]
             _, places, theirs = requests.setdefault(worker, (method, [], []))
             places.append(place)
             theirs.append(argument)
-        replies = {worker: iter(reply) for worker, reply in _ask(requests).items()}
+        replies = {worker: iter(reply) for worker, reply in ask(requests).items()}
         return [next(replies[self.envs[copy][0]]) for copy in which]
 
     def close(self) -> None:
@@ -119,7 +119,7 @@ class WorkerCopies(Copies):
             worker.stop(deadline)
 
 
-def _ask(requests: Mapping[_Worker, Any]) -> dict[_Worker, Any]:
+def ask(requests: Mapping[Worker, Any]) -> dict[Worker, Any]:
     for worker, request in requests.items():
         worker.send(request)
     replies = {worker: worker.receive() for worker in requests}

@@ -91,7 +91,7 @@ def evaluate_player(
     waiting = enumerate(episode_seeds(request.seed, request.episodes, purpose))
     block = block_size(player.policy)
     # Where steps run outside Python, whole lanes of games go on side by side, and one computes while another emulates.
-    lanes = torch.get_num_threads() if getattr(environment, "steps_in_threads", False) else 1
+    lanes = torch.get_num_threads() if environment.steps_in_threads else 1
     count = min(request.copies or block * lanes, request.episodes)
     lanes = min(lanes, count)
     episodes: list[Episode] = []

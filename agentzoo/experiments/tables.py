@@ -51,7 +51,7 @@ class TransitionTable:
     @property
     def allowed(self) -> np.ndarray:
         """[S, A] the actions that the table lists."""
-        return self.chance.any(axis=2)
+        return np.asarray(self.chance.any(axis=2))
 
     def backup(self, state_values: np.ndarray, gamma: float) -> np.ndarray:
         """[S, A] action values, given the [S] values of the states that follow."""

@@ -76,7 +76,7 @@ class Participant(Stateful, ABC):
     """What algorithms and explorations have in common."""
 
     Settings: ClassVar[type[Any]] = Settings
-    saved = ("rng",)
+    saved = ["rng"]
 
     def __init__(self, settings: Any, context: Context) -> None:
         self.settings, self.context, self.rng = settings, context, context.rng
@@ -92,7 +92,7 @@ class Participant(Stateful, ABC):
 class Algorithm(Participant):
     """Builds `self.policy` in `__init__`, and improves it from transitions."""
 
-    saved = ("policy", "updates")
+    saved = ["policy", "updates"]
     # True, on this very class, if whatever it passes to `captured` has fixed shapes, Python numbers and branches.
     capturable: ClassVar[bool] = False
     counts_visits: ClassVar[bool] = False  # whether it fills `Outputs.visits`, which schedules of visits need

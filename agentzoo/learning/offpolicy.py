@@ -34,7 +34,7 @@ class ReplayAlgorithm(Algorithm):
     """
 
     Settings = ReplaySettings
-    saved = ("replay",)
+    saved = ["replay"]
     settings: ReplaySettings
 
     def __init__(self, settings: ReplaySettings, context: Context) -> None:

@@ -30,7 +30,7 @@ class OnPolicyAlgorithm(Algorithm):
     """A stochastic policy and a critic of states, each with its own network and optimiser."""
 
     Settings = OnPolicySettings
-    saved = ("critic", "actor_optimiser", "critic_optimiser")
+    saved = ["critic", "actor_optimiser", "critic_optimiser"]
     settings: OnPolicySettings
     critic: Critic
 
@@ -102,7 +102,7 @@ class RolloutAlgorithm(OnPolicyAlgorithm):
     """Gathers `rollout_steps` from every copy, fills `self.experience` from them, and calls `improve`."""
 
     Settings = RolloutSettings
-    saved = ("rollout", "filled")
+    saved = ["rollout", "filled"]
     settings: RolloutSettings
 
     def __init__(self, settings: RolloutSettings, context: Context, trace: float) -> None:

@@ -48,7 +48,7 @@ def _flatten(parameters: list[nn.Parameter]) -> Tensor:
 class Optimiser(Stateful):
     """Trains `module`, which must be on its final device. No step waits for that device."""
 
-    saved = ("first_moment", "second_moment", "steps")
+    saved = ["first_moment", "second_moment", "steps"]
 
     def __init__(self, module: nn.Module, settings: OptimiserSettings) -> None:
         self.module, self.settings = module, settings
@@ -94,7 +94,7 @@ class Optimiser(Stateful):
 
     def _adam(self, excess: Tensor | None) -> None:
         # The kernel behind `torch.optim.Adam(fused=True)`. That class costs over a second of imports.
-        state = [self._stepped], [self.gradient], [self.first_moment], [self.second_moment], [], [self.steps]
+        state: Any = [self._stepped], [self.gradient], [self.first_moment], [self.second_moment], [], [self.steps]
         constants: dict[str, Any] = {
             "beta1": 0.9,
             "beta2": 0.999,
@@ -114,7 +114,7 @@ class Optimiser(Stateful):
 class Target(Stateful):
     """A frozen copy of the module that `optimiser` trains. Call it as you would that module."""
 
-    saved = ("weights",)
+    saved = ["weights"]
 
     def __init__(self, optimiser: Optimiser) -> None:
         self.module = copy.deepcopy(optimiser.module).requires_grad_(False)

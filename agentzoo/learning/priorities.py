@@ -10,7 +10,7 @@ BRANCHES = 32
 class SumTree(Stateful):
     """A wide tree has few levels, and each level costs the same few NumPy calls whatever its width."""
 
-    saved = ("leaves",)
+    saved = ["leaves"]
 
     def __init__(self, size: int) -> None:
         self._levels: list[np.ndarray] = []  # leaves first; each row's sum is one item of the next level

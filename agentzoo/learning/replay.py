@@ -36,7 +36,7 @@ class Replay(Stateful):
     episode ends. Every row is thus valid at all times, and sampling is a plain gather.
     """
 
-    saved = ("size", "cursor", "growing", "tree", "top_priority")
+    saved = ["size", "cursor", "growing", "tree", "top_priority"]
 
     def __init__(
         self,

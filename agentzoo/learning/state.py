@@ -1,5 +1,6 @@
 """Save and restore whatever a run must remember."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +15,7 @@ class Stateful:
     own additions.
     """
 
-    saved: ClassVar[tuple[str, ...]] = ()
+    saved: ClassVar[Sequence[str]] = []
 
     def _saved_names(self) -> list[str]:
         return [name for cls in type(self).__mro__ for name in vars(cls).get("saved", ())]

@@ -15,7 +15,7 @@ from agentzoo.errors import IncompatibleError
 from agentzoo.policies.critic import Critic
 from agentzoo.policies.policy import Policy
 from agentzoo.policies.weights import read_critic, read_policy
-from agentzoo.registry import EnvConfig
+from agentzoo.registry import EnvConfig, EnvironmentSpec, NetworkSpec, WrapperSpec, registry
 from agentzoo.zoo import Manifest, Protocol, locate, read_manifest
 from agentzoo.zoo.store import AgentName
 
@@ -52,6 +52,7 @@ class Agent:
     def setting(self, env: str | EnvFactory | None = None, protocol: str | None = None) -> tuple[Environment, Protocol]:
         """The environment and protocol to play under: the agent's own, unless the caller names others."""
         own, own_protocol = self.manifest.env, self.manifest.protocol
+        registry().require(self.manifest.packages, WrapperSpec, *[EnvironmentSpec] * (env is None))
         if env is None or own.kwargs or own.wrappers:
             require_trust(own, self.trust)
         if env is not None and env != own.id:
@@ -88,4 +89,5 @@ def load(agent: "AgentName | Agent", *, trust: Collection[str] = ()) -> Agent:
         return Agent(agent.path, agent.manifest, agent.policy, trust or agent.trust)
     folder = locate(agent).path
     manifest = read_manifest(folder)
+    registry().require(manifest.packages, NetworkSpec)
     return Agent(folder, manifest, read_policy(folder, manifest), trust)

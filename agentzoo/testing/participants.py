@@ -66,7 +66,7 @@ def restores(plan: Plan) -> None:
 
 
 class _Holder(Stateful):
-    saved = ("value",)
+    saved = ["value"]
 
     def __init__(self, value: Any) -> None:
         self.value = value

@@ -19,7 +19,7 @@ LONGEST_RESTORED_EPISODE = 100_000  # steps; beyond it an episode's actions are 
 
 
 class Collector(Stateful):
-    saved = ("rng", "seeds", "scores", "lengths", "lives", "observations", "masks")
+    saved = ["rng", "seeds", "scores", "lengths", "lives", "observations", "masks"]
 
     def __init__(
         self, copies: Copies, spaces: Spaces, settings: EnvRecipe, rng: np.random.Generator, seeds_episodes: bool
@@ -29,7 +29,7 @@ class Collector(Stateful):
         self.everyone = range(len(copies))
         self.seeds: list[int | None] = [None for _ in self.everyone]
         # Lists, since for a few copies each NumPy call costs more than the loop that it saves.
-        self.scores, self.lengths, self.lives = ([zero] * len(copies) for zero in (0.0, 0, 0))
+        self.scores, self.lengths, self.lives = [0.0] * len(copies), [0] * len(copies), [0] * len(copies)
         self.finished: list[tuple[float, int]] = []  # the raw return and length of episodes, until the log takes them
         self._actions: list[np.ndarray] = []  # of the latest steps, as far back as the oldest episode in progress
         self.masks = np.ones((len(self.everyone), spaces.action_size), bool) if settings.action_mask else None

@@ -21,7 +21,7 @@ SAMPLES_PER_AVERAGE = 20
 class Snapshot(Stateful):
     """A copy of an algorithm's policy and critic."""
 
-    saved = ("policy", "critic", "step")
+    saved = ["policy", "critic", "step"]
 
     def __init__(self, algorithm: Algorithm) -> None:
         self.policy: Policy = copy.deepcopy(algorithm.policy).requires_grad_(False)
@@ -46,7 +46,7 @@ class Snapshot(Stateful):
 
 
 class Keeper(Stateful):
-    saved = ("latest", "best", "best_mean", "curve")
+    saved = ["latest", "best", "best_mean", "curve"]
 
     def __init__(self, algorithm: Algorithm, average_steps: int) -> None:
         self.algorithm, self.average_steps = algorithm, average_steps

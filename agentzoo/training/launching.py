@@ -58,7 +58,11 @@ def train(
     """
     source = None if recipe is None else find_recipe(recipe)
     factory = None if env is None or isinstance(env, str) else env
-    options = {"algo.name": algo, "env.id": FACTORY_ID if factory else env, "exploration.name": exploration}
+    options: dict[str, Any] = {
+        "algo.name": algo,
+        "env.id": FACTORY_ID if factory else env,
+        "exploration.name": exploration,
+    }
     options = {key: value for key, value in (options | {"steps": steps, "seed": seed}).items() if value is not None}
     overrides = merge(nest(settings or {}), nest(options))
     tables = merge(read_trusted_recipe(source, trust) if source else {}, overrides)

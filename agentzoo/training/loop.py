@@ -10,6 +10,7 @@ from contextlib import closing
 from importlib.metadata import version
 from typing import Any
 
+from agentzoo.environments.packages import packages_for
 from agentzoo.errors import AgentZooError, TrainingError
 from agentzoo.evaluation.episodes import Purpose
 from agentzoo.evaluation.player import Player
@@ -227,6 +228,7 @@ class Loop:
             env=self.plan.environment.config,
             spaces=self.plan.spaces,
             policy=snapshot.policy.config,
+            packages=packages_for(self.plan.environment.config, snapshot.policy.config.network),
             protocol=self.protocol,
             objective=self._objective,
             results=list(scores),

@@ -17,7 +17,7 @@ import cloudpickle  # type: ignore[import-untyped]
 import torch
 from torch import Tensor
 
-from agentzoo.environments.workers import CLOSING_SECONDS, _ask, _Worker
+from agentzoo.environments.workers import CLOSING_SECONDS, Worker, ask
 from agentzoo.errors import AgentZooError, TrainingError
 from agentzoo.learning import Algorithm, require_memory
 from agentzoo.training.hardware import Hardware, torch_set_up
@@ -63,7 +63,7 @@ class Team:
                 f"This environment cannot be sent to worker processes ({error}). "
                 "Open files and connections inside the function that makes it, or set algo.workers=0."
             ) from error
-        self._workers: list[_Worker] = []
+        self._workers: list[Worker] = []
         weakref.finalize(self, _stop, self._workers)
 
     def close(self) -> None:
@@ -89,16 +89,16 @@ class Team:
             self._shared = _map_state(file.name, own)
             for shared, tensor in zip(self._shared, own, strict=True):
                 shared.copy_(tensor)
-            self._workers.extend(_Worker() for _ in range(self.size))
+            self._workers.extend(Worker() for _ in range(self.size))
             maker = cloudpickle.dumps(functools.partial(Member, self._sent_plan, file.name))
             seeds = self.trainer.rng.integers(2**31, size=self.size).tolist()
-            _ask({worker: (maker, seed) for worker, seed in zip(self._workers, seeds, strict=True)})
+            ask({worker: (maker, seed) for worker, seed in zip(self._workers, seeds, strict=True)})
 
     def _work(self) -> None:
         trainer, total = self.trainer, self.plan.recipe.steps
         steps = min(math.ceil(total / SPELLS_PER_RUN), total - trainer.step)
         rounds = math.ceil(steps / self.plan.recipe.env.copies / self.size)
-        for spell in _ask(dict.fromkeys(self._workers, ("work", trainer.step, rounds))).values():
+        for spell in ask(dict.fromkeys(self._workers, ("work", trainer.step, rounds))).values():
             trainer.step += spell.steps
             trainer.algorithm.updates += spell.updates
             trainer.algorithm.note(spell.metrics)
@@ -107,7 +107,7 @@ class Team:
             tensor.copy_(shared)
 
 
-def _stop(workers: list[_Worker]) -> None:
+def _stop(workers: list[Worker]) -> None:
     for worker in workers:
         worker.hang_up()
     deadline = time.monotonic() + CLOSING_SECONDS

@@ -51,7 +51,7 @@ def _require_fitting_exploration(plan: Plan, algorithm: Algorithm) -> None:
 
 
 class Trainer(Stateful):
-    saved = ("step", "rng", "fine_tuning", "collector", "algorithm", "exploration", "keeper")
+    saved = ["step", "rng", "fine_tuning", "collector", "algorithm", "exploration", "keeper"]
 
     def __init__(self, plan: Plan, hardware: Hardware, copies: Copies, start: Agent | None = None) -> None:
         recipe = plan.recipe

@@ -30,7 +30,7 @@ class Importer(ABC):
 
 
 def importers() -> Iterator[Importer]:
-    return (spec.load()() for spec in registry().all(ImporterSpec))
+    return (kind() for _, kind in registry().loadable(ImporterSpec))
 
 
 def importer_for_repo(repo: str, names: list[str]) -> tuple[Importer, list[str]] | None:

@@ -113,6 +113,7 @@ class Manifest(Settings):
     env: EnvConfig
     spaces: Spaces
     policy: PolicyConfig
+    packages: dict[str, str] = {}  # the plugin package behind each part that is not built in
     sha256: Hashes = {}
     objective: Objective | None = None
     protocol: Protocol

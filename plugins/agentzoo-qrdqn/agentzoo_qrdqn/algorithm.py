@@ -38,7 +38,7 @@ class QRDQNSettings(ReplaySettings):
 
 class QRDQN(ReplayAlgorithm):
     Settings = QRDQNSettings
-    saved = ("optimiser", "target")
+    saved = ["optimiser", "target"]
     capturable = True
     settings: QRDQNSettings
 

@@ -37,7 +37,7 @@ class ActorWithCritics(ReplayAlgorithm):
     """With twins, `critics` and `target_critic` give the lower of their two values, and `critic` is the first."""
 
     Settings = CriticSettings
-    saved = ("critics", "actor_optimiser", "critic_optimiser", "target_critic")
+    saved = ["critics", "actor_optimiser", "critic_optimiser", "target_critic"]
     twins = False
     settings: CriticSettings
     critic: Critic

@@ -10,7 +10,7 @@ from agentzoo_plugins.algorithms.critics import ActorWithCritics, CriticSettings
 
 
 class DDPG(ActorWithCritics):
-    saved = ("target_actor",)
+    saved = ["target_actor"]
     capturable = True
 
     @classmethod

@@ -66,7 +66,7 @@ class DQNSettings(ReplaySettings):
 
 class DQN2013(ReplayAlgorithm):
     Settings = DQNSettings
-    saved = ("optimiser",)
+    saved = ["optimiser"]
     capturable = True
     settings: DQNSettings
 
@@ -96,7 +96,7 @@ class DQN2013(ReplayAlgorithm):
 
 
 class DQN(DQN2013):
-    saved = ("target",)
+    saved = ["target"]
     capturable = True
 
     def __init__(self, settings: DQNSettings, context: Context) -> None:

@@ -28,7 +28,7 @@ class Reinforce(OnPolicyAlgorithm):
     """One gradient step whenever episodes end, on the whole of those episodes."""
 
     Settings = ReinforceSettings
-    saved = ("episodes", "lengths")
+    saved = ["episodes", "lengths"]
     settings: ReinforceSettings
 
     @classmethod

@@ -22,7 +22,7 @@ class SACSettings(CriticSettings):
 
 class SAC(ActorWithCritics):
     Settings = SACSettings
-    saved = ("log_alpha", "alpha_optimiser")
+    saved = ["log_alpha", "alpha_optimiser"]
     capturable = True
     twins = True
     settings: SACSettings

@@ -29,7 +29,7 @@ class Tabular(Algorithm):
     """
 
     Settings = TabularSettings
-    saved = ("tables", "visits", "state_visits")
+    saved = ["tables", "visits", "state_visits"]
     counts_visits = True
     table_count = 1
     settings: TabularSettings
@@ -152,7 +152,7 @@ class ExpectedSarsa(Tabular):
 class Sarsa(Tabular):
     """An update waits one step, for the action that is really taken next."""
 
-    saved = ("waiting", "last_rows", "last_actions", "last_rewards")
+    saved = ["waiting", "last_rows", "last_actions", "last_rewards"]
 
     def __init__(self, settings: TabularSettings, context: Context) -> None:
         super().__init__(settings, context)

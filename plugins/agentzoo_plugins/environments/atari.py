@@ -4,7 +4,6 @@ import operator
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-import ale_py
 import gymnasium as gym
 import numpy as np
 from ale_py.vector_env import AtariVectorEnv
@@ -53,7 +52,7 @@ class Game(gym.Env):
 
     def __init__(self, rom: str, rules: Rules, render_mode: str | None = None) -> None:
         self.render_mode = render_mode
-        options = rules.model_dump(exclude={"serve"}) | {
+        options: dict[str, Any] = rules.model_dump(exclude={"serve"}) | {
             "num_threads": 1,
             "frameskip": FRAMES_PER_STEP,
             "stack_num": 1,  # stacked here, since the native stack starts with black frames and Gymnasium's does not
@@ -73,7 +72,7 @@ class Game(gym.Env):
         self._picture: np.ndarray | None = None
 
     def get_action_meanings(self) -> list[str]:
-        return [ale_py.Action(action).name for action in self._emulators[0].ale.get_action_set()]
+        return [action.name for action in self._emulators[0].ale.get_action_set()]
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)

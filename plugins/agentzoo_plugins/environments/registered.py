@@ -11,7 +11,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from agentzoo.environments import Environment, is_gymnasiums_own, unknown_environment
+from agentzoo.environments import Environment, is_gymnasiums_own, successor_of, unknown_environment
 from agentzoo.errors import AgentZooError, missing_extra
 from agentzoo.registry import EnvConfig
 from agentzoo.zoo import Protocol
@@ -103,13 +103,10 @@ def _import(module: str) -> None:
 
 
 def _refuse_retired(name: str) -> None:
-    stem, _, version = name.rpartition("-v")
-    versions = [spec.version or 0 for spec in gym.registry.values() if spec.id == f"{stem}-v{spec.version}"]
-    runnable = name in gym.registry and isinstance(gym.registry[name].entry_point, str)
-    if version.isdecimal() and int(version) < max(versions, default=0) and not runnable:
+    if successor := successor_of(name):
         raise AgentZooError(
-            f"{name} is retired in Gymnasium {gym.__version__}. Its successor is {stem}-v{max(versions)}, "
-            f"whose scores may differ. To use it, add: --env {stem}-v{max(versions)}"
+            f"{name} is retired in Gymnasium {gym.__version__}. Its successor is {successor}, "
+            f"whose scores may differ. To use it, add: --env {successor}"
         )
 
 

@@ -36,7 +36,7 @@ class OrnsteinUhlenbeck(Gaussian):
     """x <- (1 - theta) x + sigma N(0, 1), from 0 in each episode (Lillicrap et al. 2016)."""
 
     Settings = OrnsteinUhlenbeckSettings
-    saved = ("drift",)
+    saved = ["drift"]
 
     def __init__(self, settings: OrnsteinUhlenbeckSettings, context: Context) -> None:
         super().__init__(settings, context)

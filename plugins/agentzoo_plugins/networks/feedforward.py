@@ -41,7 +41,7 @@ class MLP(Network):
         super().__init__(settings, shape)
         widths = [math.prod(shape), *settings.hidden]
         self.layers = nn.ModuleList(map(nn.Linear, widths, settings.hidden))
-        for weight in (layer.weight for layer in self.layers):
+        for weight in (weight for weight in self.layers.parameters() if weight.ndim == 2):
             # Same shape, laid out input-major: the product that gives its gradient is then up to five times as fast.
             weight.data = weight.data.t().contiguous().t()
         self.norms = nn.ModuleList(nn.LayerNorm(width) for width in settings.hidden if settings.layer_norm)
