@@ -91,6 +91,10 @@ def test_playing_builds_no_replay_and_needs_no_algorithm(cartpole_run, monkeypat
 def test_act_refuses_an_observation_of_another_shape(cartpole_run):
     with pytest.raises(IncompatibleError, match=r"Box\(4,\).*not one of shape"):
         agentzoo.load(cartpole_run.agent).act(np.zeros(3))
+    with pytest.raises(IncompatibleError, match="pair with its info"):
+        agentzoo.load(cartpole_run.agent).act((np.zeros(4), {}))
+    with pytest.raises(IncompatibleError, match="not finite"):
+        agentzoo.load(cartpole_run.agent).act(np.full(4, np.nan))
 
 
 @pytest.mark.parametrize(
@@ -110,7 +114,7 @@ def test_mistakes_are_refused(cli, arguments, message):
     assert message in cli.refuses("evaluate", *arguments)
 
 
-@pytest.mark.parametrize("command", ["evaluate", "pull"])
+@pytest.mark.parametrize("command", ["evaluate", "pull", "info"])
 @pytest.mark.parametrize("name", ["config.json", "model.safetensors"])
 @pytest.mark.parametrize("keep", [None, 0, 0.5])
 def test_a_missing_empty_or_cut_file_is_named(cli, cartpole_run, command, name, keep):

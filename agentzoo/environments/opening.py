@@ -63,7 +63,9 @@ def open_environment(source: EnvConfig | EnvFactory, config: EnvConfig | None = 
     if callable(source):
         return _FromFactory(source, config or EnvConfig(id=FACTORY_ID))
     if isinstance(source, gym.Env):
-        raise AgentZooError("Several copies are needed, so give a function that makes the environment.")
+        raise AgentZooError(
+            "Give a function that makes the environment, not the environment: it may be made several times."
+        )
     if source.id == FACTORY_ID:
         raise AgentZooError("This environment came from a Python function. Pass that function again, as `env=`.")
     return plugin_for(source.id)(source)

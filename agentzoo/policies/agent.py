@@ -27,6 +27,9 @@ class Agent:
     policy: Policy = field(repr=False)
     trust: Collection[str] = field(default=(), repr=False)
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
     def act(self, observation: Any, *, reward: float = 0.0, last_action: Any = None, mask: Any = None) -> Any:
         """The greedy or mean action, ready for `env.step`.
 
@@ -76,10 +79,14 @@ class Agent:
         try:
             packed = pack(spaces, [observation])
         except (ValueError, TypeError, LookupError) as error:
-            raise IncompatibleError(f"{expected} ({error!r}).") from None
+            with_info = isinstance(observation, tuple) and isinstance(observation[-1], dict)
+            cause = "`env.reset` returns it in a pair with its info" if with_info else repr(error)
+            raise IncompatibleError(f"{expected} ({cause}).") from None
         shape = spaces.observation[0].shape if spaces.images else (sum(leaf.size for leaf in spaces.observation),)
         if packed.shape[1:] != shape:
             raise IncompatibleError(f"{expected}, not one of shape {packed.shape[1:]}.")
+        if not spaces.images and not np.isfinite(packed).all():
+            raise IncompatibleError("The observation is not finite, so the agent cannot act on it.")
         return packed
 
 

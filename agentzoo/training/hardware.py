@@ -45,6 +45,7 @@ def _gains_from_bfloat16(device: str) -> bool:
 
 def choose_hardware(device: str, recipe: Recipe, spaces: Spaces, earlier: Hardware | None = None) -> Hardware:
     """A resumed run keeps its `earlier` choices as far as this machine allows."""
+    device = str(device)  # a `torch.device` will do
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
         raise SettingsError(f"Unknown device {device!r}. Choose from: auto, cpu, cuda, cuda:N.")
     if device == "auto":

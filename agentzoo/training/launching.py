@@ -56,6 +56,7 @@ def train(
     `settings` overrides the recipe by dotted keys, as in `{"algo.lr": 1e-4}`. `env` is an id or a function that makes
     the environment. `init` is an agent to fine-tune. Each callback gets every row of the metrics file.
     """
+    callbacks = list(callbacks)
     source = None if recipe is None else find_recipe(recipe)
     factory = None if env is None or isinstance(env, str) else env
     options: dict[str, Any] = {
@@ -69,7 +70,7 @@ def train(
     start = None if init is None else load(init, trust=trust)
     if start:
         tables = merge(inherited_tables(start, tables), tables)
-    plan = make_plan(tables, factory, source)
+    plan = make_plan(tables, factory, f"{source}, with the options given" if source and overrides else source)
     hardware = choose_hardware(device, plan.recipe, plan.spaces)
     name = slug(f"{plan.recipe.algo.name}-{plan.recipe.env.id}")
     if source and source in catalogue.recipes().values() and not {"algo.name", "env.id"} & options.keys():
@@ -85,6 +86,10 @@ def train(
         with folder.locked():
             folder.require_empty()
             log.info("Training %s with seed %d in %s, on %s.", name, plan.recipe.seed, folder.path, hardware)
+            if plan.recipe.steps <= trainer.algorithm.random_steps:
+                log.warning(
+                    "Nothing will be learnt: the run ends before algo.learning_starts. Lower that, or add steps."
+                )
             record = RunRecord(name=name, hardware=hardware, started_from=start.manifest.name if start else "")
             return _run(Loop(plan, trainer, folder, record, progress), callbacks)
 

@@ -54,7 +54,7 @@ def find_recipe(recipe: str | os.PathLike[str]) -> Path:
     path, name = Path(recipe).expanduser(), os.fspath(recipe)
     if (path / RECIPE).exists():
         return path / RECIPE
-    if not is_path(recipe) and not path.is_file() and path.suffix != ".toml":
+    if not is_path(recipe) and not path.is_file() and not path.suffix:
         if name not in (recipes := catalogue.recipes()):
             raise UnknownNameError("recipe", name, recipes, "`agentzoo list --recipes` shows the catalogue's.")
         return recipes[name]
@@ -83,7 +83,7 @@ def inherited_tables(start: Agent, given: Mapping[str, Any]) -> dict[str, Any]:
     return tables | {"algo": {"name": name} | {key: value for key, value in head if key in fields}}
 
 
-def make_plan(given: Mapping[str, Any], factory: EnvFactory | None = None, source: Path | None = None) -> Plan:
+def make_plan(given: Mapping[str, Any], factory: EnvFactory | None = None, source: object = None) -> Plan:
     """Fill in what `given` leaves out: from the algorithm's defaults, then the environment's, then each setting's."""
     given = {key: {"name": value} if key in PARTS and isinstance(value, str) else value for key, value in given.items()}
     _require_outline(given, source)
@@ -125,7 +125,7 @@ def make_plan(given: Mapping[str, Any], factory: EnvFactory | None = None, sourc
     return Plan(recipe, environment, spaces, classes["algo"], classes["exploration"], settings)
 
 
-def _require_outline(given: Mapping[str, Any], source: Path | None) -> None:
+def _require_outline(given: Mapping[str, Any], source: object) -> None:
     prefix = f"{source}: " if source else ""
     if unknown := sorted(given.keys() - Recipe.model_fields.keys()):
         hint = f"{suggest(unknown[0], Recipe.model_fields)} If it is the algorithm's, write algo.{unknown[0]}."

@@ -95,6 +95,8 @@ class RunFolder:
 
     def read_record(self) -> RunRecord:
         path = self.path / RUN_FILE
+        if not path.exists() and (self.path.parent / RUN_FILE).exists():
+            raise AgentZooError(f"{self.path} lies inside a run. Use: {RunFolder(self.path.parent).resume_command}")
         if not path.exists():
             raise AgentZooError(f"{self.path} is not a run: it holds no {RUN_FILE}. Give a folder that `train` made.")
         return validate(RunRecord, read_versioned(path, RUN_FORMAT_VERSION), source=path)

@@ -148,7 +148,7 @@ def read_versioned(path: Path, newest: int) -> dict[str, Any]:
         raise SettingsError(f"{path} is not valid JSON: {error}") from None
     version = data.get("format_version") if isinstance(data, dict) else None
     if not isinstance(version, int | float):
-        raise SettingsError(f"{path} has no format_version, so agentzoo did not write it.")
+        raise SettingsError(f"{path} has no format_version that is a number, so agentzoo did not write it.")
     if version > newest:
         raise SettingsError(f"{path} has format version {version}; this release reads {newest}. Upgrade agentzoo.")
     require_plain(data, path)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shlex
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,7 +78,8 @@ def _folder_of(agent: AgentName, update: bool) -> Path:
         raise AgentZooError(_why_not(path))
     if (path / RUN_FILE).exists():
         if not (path / BEST).is_dir():
-            raise AgentZooError(f"The run {path} has saved no agent yet. Continue it with: agentzoo resume {path}")
+            command = f"agentzoo resume {shlex.quote(str(path))}"
+            raise AgentZooError(f"The run {path} has saved no agent yet. Continue it with: {command}")
         path /= BEST
     log.info("Using the agent in %s.", path)
     return path.absolute()
