@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import shutil
 import tomllib
 from pathlib import Path
 
@@ -164,6 +165,14 @@ def test_fine_tuning_starts_from_the_agents_weights_and_critic(pendulum_run):
     torch.testing.assert_close(after.policy.model.state_dict(), before.policy.model.state_dict())
     torch.testing.assert_close(after.critic().state_dict(), before.critic().state_dict())
     assert tuned.updates and after.manifest.provenance.started_from == "ddpg-pendulum-v1"
+
+
+def test_fine_tuning_keeps_an_imports_credit_and_licence(cartpole_run):
+    path = shutil.copytree(cartpole_run.agent, Path("imported")) / "config.json"
+    origin = {"tool": "Other", "source": "someone/agent", "licence": "apache-2.0"}
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"origin": origin}))
+    card = (agentzoo.train(init="imported", steps=10, settings=QUIET).agent / "README.md").read_text()
+    assert all(text in card for text in ("someone/agent", "license: apache-2.0", "--init", "fine-tuned from another"))
 
 
 def test_fine_tuning_refuses_an_agent_that_does_not_fit(cartpole_run):

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from agentzoo.errors import TrainingError
+from agentzoo.errors import DivergedError
 from agentzoo.learning.optimiser import Optimiser
 from agentzoo.learning.state import Stateful
 from agentzoo.policies import Agent, Captured, Outputs, Policy
@@ -123,7 +123,7 @@ class Algorithm(Participant):
         """What the exploration acts on, for one observation of each copy."""
         outputs = self._actor(observations)
         if not all(math.isfinite(output.sum()) for output in outputs if output is not None):
-            raise TrainingError("the loss has made the policy's output infinite or NaN; a lower algo.lr may help")
+            raise DivergedError("the policy's output")
         return outputs if masks is None else outputs.masked(masks)
 
     @functools.cached_property

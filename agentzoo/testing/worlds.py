@@ -9,21 +9,25 @@ import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
 from agentzoo.environments import Copies, Environment, describe_spaces
+from agentzoo.policies.masks import read_masks
 from agentzoo.testing.faults import ConformanceError, NotJudgedError
 
 STEPS = 300
 
 
-def _play(copies: Copies, seed: int, which: int = 0) -> list[tuple[Any, ...]]:
+def _play(environment: Environment, copies: Copies, seed: int, which: int = 0) -> list[tuple[Any, ...]]:
     """What `reset` and `step` return under random actions, less the infos, which may hold timings."""
     actions = copy.deepcopy(copies.action_space)
     actions.seed(seed)
     seen: list[tuple[Any, ...]] = []
-    ended = True
+    ended, mask_key = True, environment.config.action_mask
     for step in range(STEPS):
         if ended:
-            seen.append(copy.deepcopy(copies.reset([which], [seed + step])[0][:1]))
-        observation, reward, terminated, truncated, _ = copies.step([which], [actions.sample()])[0]
+            observation, info = copies.reset([which], [seed + step])[0]
+            seen.append(copy.deepcopy((observation,)))
+        mask = read_masks([info], mask_key, describe_spaces(copies))[0].astype(np.int8) if mask_key else None
+        action = actions.sample() if mask is None else actions.sample(mask)
+        observation, reward, terminated, truncated, info = copies.step([which], [action])[0]
         seen.append(copy.deepcopy((observation, reward, terminated, truncated)))
         ended = terminated or truncated
     return seen
@@ -31,13 +35,13 @@ def _play(copies: Copies, seed: int, which: int = 0) -> list[tuple[Any, ...]]:
 
 def _play_afresh(environment: Environment, seed: int = 0) -> list[tuple[Any, ...]]:
     with closing(Copies([environment.make()])) as copies:
-        return _play(copies, seed)
+        return _play(environment, copies, seed)
 
 
 def keeps_to_its_spaces(environment: Environment) -> None:
     with closing(environment.make_copies(1)) as copies:
         describe_spaces(copies)
-        for observation, *outcome in _play(copies, seed=0):
+        for observation, *outcome in _play(environment, copies, seed=0):
             if observation not in copies.observation_space:
                 raise ConformanceError(
                     f"its observation {observation!r:.100} is out of bounds, or has another shape or dtype than "
@@ -62,8 +66,8 @@ def restores(environment: Environment) -> None:
     if not environment.seeds_episodes:
         raise NotJudgedError("it declares `seeds_episodes = False`")
     with closing(Copies([environment.make()])) as used:
-        _play(used, seed=STEPS)
-        if not data_equivalence(_play(used, seed=0), _play_afresh(environment), exact=True):
+        _play(environment, used, seed=STEPS)
+        if not data_equivalence(_play(environment, used, seed=0), _play_afresh(environment), exact=True):
             raise ConformanceError(
                 "it loses state on restore: an episode depends on earlier ones, not on its seed and actions alone. "
                 "Start everything anew in `reset`"
@@ -72,5 +76,5 @@ def restores(environment: Environment) -> None:
 
 def steps_alike_in_a_worker(environment: Environment) -> None:
     with closing(environment.make_copies(2, workers=1)) as copies:
-        if not data_equivalence(_play(copies, seed=0, which=1), _play_afresh(environment), exact=True):
+        if not data_equivalence(_play(environment, copies, seed=0, which=1), _play_afresh(environment), exact=True):
             raise ConformanceError("one of its copies in a worker process gave other episodes than `make` does here")

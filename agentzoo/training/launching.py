@@ -90,7 +90,11 @@ def train(
                 log.warning(
                     "Nothing will be learnt: the run ends before algo.learning_starts. Lower that, or add steps."
                 )
-            record = RunRecord(name=name, hardware=hardware, started_from=start.manifest.name if start else "")
+            record = RunRecord(name=name, hardware=hardware)
+            if start:
+                record = record.model_copy(
+                    update={"started_from": start.manifest.name, "origin": start.manifest.origin}
+                )
             return _run(Loop(plan, trainer, folder, record, progress), callbacks)
 
 

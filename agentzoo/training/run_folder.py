@@ -14,7 +14,7 @@ from agentzoo.errors import AgentZooError
 from agentzoo.registry import Count, Recipe, Settings, validate
 from agentzoo.training.hardware import Hardware
 from agentzoo.zoo.files import remove_leftovers, slug, write_file
-from agentzoo.zoo.manifest import RECIPE, Change, read_versioned
+from agentzoo.zoo.manifest import RECIPE, Change, Origin, read_versioned
 from agentzoo.zoo.store import BEST, LAST, RUN_FILE
 
 RUN_FORMAT_VERSION = 1
@@ -46,6 +46,7 @@ class RunRecord(Settings):
     name: str
     hardware: Hardware
     started_from: str = ""  # the agent that is being fine-tuned
+    origin: Origin | None = None  # and its credit, if another tool trained that
     changes: list[Change] = []
     outcome: Outcome | None = None  # set once the run has finished
 

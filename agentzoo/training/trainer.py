@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from agentzoo.environments import Copies
-from agentzoo.errors import IncompatibleError
+from agentzoo.errors import IncompatibleError, TrainingError
 from agentzoo.evaluation.episodes import Purpose
 from agentzoo.learning import Algorithm, Context, Exploration, Schedule, Stateful
 from agentzoo.policies import Agent
@@ -86,7 +86,12 @@ class Trainer(Stateful):
         if self.step < self.algorithm.random_steps and not self.fine_tuning:
             actions = self.policy.random_actions(self.rng, len(observations), masks)
         else:
-            actions = self.exploration.act(self.algorithm.outputs(observations, masks), self.step).copy()
+            outputs = self.algorithm.outputs(observations, masks)
+            actions = np.array(self.exploration.act(outputs, self.step))
+            if actions.shape != outputs.greedy.shape:
+                raise TrainingError(
+                    f"the exploration's `act` gave actions of shape {actions.shape}, not {outputs.greedy.shape}"
+                )
         transitions = self.collector.step(actions, self.policy)
         self.step += len(observations)
         self.exploration.observe(transitions)

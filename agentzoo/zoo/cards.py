@@ -31,7 +31,7 @@ def render_card(manifest: Manifest, recipe: str | None, address: str = "", pictu
         *_commands(manifest, address, recipe is not None),
         *(_training(manifest.provenance, CURVE in pictures) if manifest.provenance else []),
         *(_settings(parse_recipe(recipe, RECIPE)) if recipe else []),
-        *(_credit(manifest.origin) if manifest.origin else []),
+        *(_credit(manifest.origin, manifest.provenance is not None) if manifest.origin else []),
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
 
@@ -89,7 +89,10 @@ def _value_gap(manifest: Manifest, score: Score) -> str:
 
 def _commands(manifest: Manifest, address: str, has_recipe: bool) -> list[str]:
     agent = shlex.quote(" ".join(address.split()) or ".")
-    lines = [f"agentzoo enjoy {agent}"]
+    module, colon, _ = " ".join(manifest.env.id.split()).partition(":")
+    trust = f" --trust {shlex.quote(module)}" * bool(colon)
+    fine_tuned = manifest.provenance is not None and bool(manifest.provenance.started_from)
+    lines = [f"agentzoo enjoy {agent}{trust}"]
     for score in manifest.results[:1]:
         lines += [
             f"agentzoo evaluate {agent} --episodes {score.episodes} --seed {score.seed}",
@@ -99,9 +102,13 @@ def _commands(manifest: Manifest, address: str, has_recipe: bool) -> list[str]:
     if reference := Reference.match(address):
         folder = f"./{reference.repo.partition('/')[2]}"
         training = [f"agentzoo pull {agent} --out {folder}", f"agentzoo train {folder}"]
+    training[-1] += trust + " --init STARTING_AGENT" * fine_tuned
+    needs = [f"the module {module}, which its environment comes from"] * bool(colon)
+    needs += [f"the plugin package {package}" for package in sorted(set(manifest.packages.values()))]
     where = "With agentzoo installed" if address else "In this folder, with agentzoo installed"
     return [
         "## Use it",
+        f"To play, it needs code that you must install and trust: {plain('; '.join(needs))}." * bool(needs),
         f"The agent is only data, so opening it runs none of its author's code. {where}:",
         "```sh\n" + "\n".join(lines) + "\n```",
         *(["To train it again from its recipe:", "```sh\n" + "\n".join(training) + "\n```"] if has_recipe else []),
@@ -157,11 +164,16 @@ def _settings(tables: dict[str, Any]) -> list[str]:
     return ["## Recipe", f"The main settings; [{RECIPE}]({RECIPE}) has them all.", _bullets(facts)]
 
 
-def _credit(origin: Origin) -> list[str]:
+def _credit(origin: Origin, fine_tuned: bool) -> list[str]:
     facts = {
         "Trained with": origin.tool,
         "Source": origin.source,
         "Licence": origin.licence or "the source states none",
     }
     notices = [f"- Note: {plain(notice)}" for notice in origin.notices]
-    return ["## Credit", "agentzoo converted this agent, and did not train it.", "\n".join([_bullets(facts), *notices])]
+    role = (
+        "This agent was fine-tuned from another tool's."
+        if fine_tuned
+        else "agentzoo converted this agent, and did not train it."
+    )
+    return ["## Credit", role, "\n".join([_bullets(facts), *notices])]

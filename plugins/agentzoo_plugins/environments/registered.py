@@ -10,6 +10,7 @@ import sys
 from typing import Any
 
 import gymnasium as gym
+from gymnasium.envs.registration import load_env_creator
 
 from agentzoo.environments import Environment, is_gymnasiums_own, successor_of, unknown_environment
 from agentzoo.errors import AgentZooError, missing_extra
@@ -78,6 +79,8 @@ class Registered(Environment):
         if render_mode and ".mujoco." in source:
             _choose_offscreen_backend()
         try:
+            if render_mode and not self._can_render(render_mode):
+                raise ValueError(f"its metadata lists no render mode {render_mode!r}, so it cannot be watched")
             return gym.make(self.spec, **{"disable_env_checker": True, **kwargs})
         except Exception as error:
             extra = next((extra for extra in ("box2d", "mujoco") if f"gymnasium.envs.{extra}" in source), None)
@@ -85,11 +88,18 @@ class Registered(Environment):
                 raise missing_extra(self.config.id, extra) from None
             _refuse_retired(self.spec.id)
             cause = str(error).split(" was raised from the environment creator")[0].rstrip(".")
-            advice = " Check env.kwargs." * bool(self.config.kwargs)
+            advice = " Check env.kwargs." * bool(self.config.kwargs and not render_mode)
             raise AgentZooError(f"Cannot make {self.config.id}: {type(error).__name__}: {cause}.{advice}") from error
+
+    def _can_render(self, mode: str) -> bool:
+        maker = self.spec.entry_point
+        metadata = getattr(load_env_creator(maker) if isinstance(maker, str) else maker, "metadata", None)
+        return not isinstance(metadata, dict) or mode in metadata.get("render_modes", [mode])
 
 
 def _import(module: str) -> None:
+    if module.endswith(".py"):
+        raise AgentZooError(f"{module} is a file. Give its module's name, without .py, and run from its folder.")
     if "" not in sys.path:
         sys.path.append("")  # the working directory, last, so that it can hide no installed package
     try:
