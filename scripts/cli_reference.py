@@ -33,7 +33,9 @@ def sections(group: click.Group, parent: click.Context) -> Iterator[str]:
 
 
 def render() -> str:
-    return "\n".join([INTRODUCTION, *sections(main, click.Context(main, info_name="agentzoo"))])
+    return "\n".join(
+        [INTRODUCTION, *sections(main, click.Context(main, info_name="agentzoo", **main.context_settings))]
+    )
 
 
 if __name__ == "__main__":

@@ -61,17 +61,17 @@ OWN_RATE = "self.target.follow(self.settings.tau)"
     [
         (
             "algorithm",
-            {'("optimiser", "target")': '("optimiser",)'},
+            {'["optimiser", "target"]': '["optimiser"]'},
             "restore",
             "loses state on restore.*: algorithm.target$",
         ),
         (
             "algorithm",
-            {'("optimiser", "target")': '("target",)'},
+            {'["optimiser", "target"]': '["target"]'},
             "restore",
             "loses state on restore.*: algorithm.optimiser$",
         ),
-        ("algorithm", {'("optimiser", "target")': '("settings",)'}, "restore", "state cannot be saved"),
+        ("algorithm", {'["optimiser", "target"]': '["settings"]'}, "restore", "state cannot be saved"),
         (
             "algorithm",
             {CONSTRUCTED: f"torch.seed(); self.policy.model.head.linear.reset_parameters(); {CONSTRUCTED}"},
@@ -105,7 +105,7 @@ OWN_RATE = "self.target.follow(self.settings.tau)"
         ),
         (
             "exploration",
-            {'("held", "steps_left")': '("held",)'},
+            {'["held", "steps_left"]': '["held"]'},
             "restore",
             "loses state on restore.*exploration.steps_left",
         ),

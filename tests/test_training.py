@@ -53,13 +53,12 @@ def test_a_seed_repeats_and_another_differs(cli):
 @pytest.mark.parametrize(("terminates", "expected"), [(False, 10.0), (True, 1 / (1 - 0.9 * 0.8))])
 def test_time_limits_bootstrap_and_real_endings_do_not(algo, terminates, expected):
     factory = functools.partial(Constant, continuous=algo == "ddpg", terminates=terminates)
-    # Rewards far from the Huber loss's corner would be fitted by their median, so only DDPG's mean is exact here.
     settings = {"gamma": 0.9, "n_step": 1, "learning_starts": 100, "train_every": 5, "lr": 0.01, "batch_size": 128}
     settings |= {"tau": 0.2} if algo == "ddpg" else {"target_every": 50}
+    if terminates and algo != "ddpg":
+        settings["loss"] = "squared"  # endings come as a surprise here, and the Huber loss would not fit their mean
     run = agentzoo.train(algo=algo, env=factory, steps=5000, seed=0, settings=QUIET | {"algo": settings})
     learnt = np.mean([row["value"] for row in rows(run.run, "train")[-10:]])
-    if terminates and algo != "ddpg":
-        expected = 7.5  # Huber: 0.8 (1 + 0.9 q - q) = 0.2, as an ending's error is clipped to 1
     assert learnt == pytest.approx(expected, abs=0.5)
 
 
