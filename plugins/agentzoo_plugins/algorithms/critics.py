@@ -17,7 +17,7 @@ class CriticSettings(ReplaySettings):
     tau: Fraction = Field(0.005, description="the share of the way that targets move at a time")
 
 
-def twin_defaults(spaces: Spaces, exploration: str) -> dict[str, Any]:
+def shared_defaults(spaces: Spaces, exploration: str) -> dict[str, Any]:
     return {
         "steps": 30_000,
         "average_steps": 2_000,

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from agentzoo.learning import Batch, Context, Target
 from agentzoo.zoo.spaces import Spaces
-from agentzoo_plugins.algorithms.critics import ActorWithCritics, CriticSettings
+from agentzoo_plugins.algorithms.critics import ActorWithCritics, CriticSettings, shared_defaults
 
 
 class DDPG(ActorWithCritics):
@@ -15,14 +15,7 @@ class DDPG(ActorWithCritics):
 
     @classmethod
     def defaults(cls, spaces: Spaces) -> dict[str, Any]:
-        return {
-            "steps": 50_000,
-            "average_steps": 2_000,
-            "env": {"copies": 10},
-            "algo": {"lr": 2e-3, "batch_size": 128, "train_every": 4, "n_step": 3, "tau": 0.02, "buffer_size": 200_000},
-            "network": {} if spaces.images else {"hidden": [64, 64]},
-            "exploration": {"name": "gaussian"},
-        }
+        return shared_defaults(spaces, "gaussian") | {"steps": 50_000}
 
     def __init__(self, settings: CriticSettings, context: Context) -> None:
         super().__init__(settings, context, context.build_policy("deterministic"))

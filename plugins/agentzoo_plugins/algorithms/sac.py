@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from agentzoo.learning import Batch, Context, squashed_sample
 from agentzoo.registry import ADJUSTABLE, Positive
 from agentzoo.zoo.spaces import Spaces
-from agentzoo_plugins.algorithms.critics import ActorWithCritics, CriticSettings, twin_defaults
+from agentzoo_plugins.algorithms.critics import ActorWithCritics, CriticSettings, shared_defaults
 
 
 class SACSettings(CriticSettings):
@@ -29,7 +29,7 @@ class SAC(ActorWithCritics):
 
     @classmethod
     def defaults(cls, spaces: Spaces) -> dict[str, Any]:
-        return twin_defaults(spaces, "sample")
+        return shared_defaults(spaces, "sample")
 
     def __init__(self, settings: SACSettings, context: Context) -> None:
         super().__init__(settings, context, context.build_policy("gaussian", squash=True))

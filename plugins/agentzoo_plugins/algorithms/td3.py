@@ -9,7 +9,7 @@ from torch import Tensor
 from agentzoo.learning import Batch, Context
 from agentzoo.registry import ADJUSTABLE, Amount, Size
 from agentzoo.zoo.spaces import Spaces
-from agentzoo_plugins.algorithms.critics import CriticSettings, twin_defaults
+from agentzoo_plugins.algorithms.critics import CriticSettings, shared_defaults
 from agentzoo_plugins.algorithms.ddpg import DDPG
 
 
@@ -27,7 +27,7 @@ class TD3(DDPG):
 
     @classmethod
     def defaults(cls, spaces: Spaces) -> dict[str, Any]:
-        return twin_defaults(spaces, "gaussian")
+        return shared_defaults(spaces, "gaussian")
 
     def __init__(self, settings: TD3Settings, context: Context) -> None:
         super().__init__(settings, context)
