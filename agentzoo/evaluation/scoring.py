@@ -92,7 +92,7 @@ def evaluate_player(
     block = block_size(player.policy)
     # Where steps run outside Python, whole lanes of games go on side by side, and one computes while another emulates.
     lanes = torch.get_num_threads() if environment.steps_in_threads else 1
-    count = min(request.copies or block * lanes, request.episodes)
+    count = min(request.copies or max(block, 8) * lanes, request.episodes)
     lanes = min(lanes, count)
     episodes: list[Episode] = []
     abandoned = threading.Event()

@@ -132,7 +132,9 @@ class Algorithm(Participant):
 
     def captured(self, function: Callable[[], ResultT]) -> Callable[[], ResultT]:
         """`function` as a `Captured`, where that is safe and quicker. It reads tensors that are refilled in place."""
-        return Captured(function) if is_capturable(self) and self.policy.gains_from_capture else function
+        # An update on images spends its time inside convolutions, and a replay would only hold on to their memory.
+        worthwhile = self.policy.gains_from_capture and not self.context.spaces.images
+        return Captured(function) if worthwhile and is_capturable(self) else function
 
     @abstractmethod
     def learn(self, transitions: Transitions, step: int) -> None:

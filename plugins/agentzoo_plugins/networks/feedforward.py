@@ -73,6 +73,7 @@ class CNN(Network):
 
     Settings = CNNSettings
     scales_pixels = True
+    capturable = True
     mixing: Tensor
 
     def __init__(self, settings: CNNSettings, shape: tuple[int, ...]) -> None:
