@@ -43,8 +43,6 @@ def emulate(job):
 
 def fill(job):
     """Fill a replay by repeating a trained agent's games, each time as new frames, then time training on it."""
-    import psutil
-
     from agentzoo.training.hardware import choose_hardware, torch_set_up
     from agentzoo.training.planning import make_plan
     from agentzoo.training.trainer import Trainer
@@ -61,11 +59,11 @@ def fill(job):
             collector.step(trainer.exploration.act(policy.outputs(collector.observations), 0), policy)
             for _ in range(1500)
         ]
-        before = psutil.Process().memory_info().rss
         while replay.size < replay.capacity:
             replay.add(played[replay.size // plan.recipe.env.copies % len(played)])
-        references = sum(column.nbytes for column in replay.columns.values() if column.dtype == object)
-        memory = psutil.Process().memory_info().rss - before + references  # those were resident from the start
+        # Counted, not read from the process, whose freed heap would hide most of it.
+        memory = sum(map(sys.getsizeof, replay.state_dict()["frames"])) + replay.tree.leaves.nbytes
+        memory += sum(column.nbytes for column in replay.columns.values())
         trainer.advance()
         first, began = trainer.step, time.perf_counter()
         while trainer.step < first + job["steps"]:
