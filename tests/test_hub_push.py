@@ -9,7 +9,7 @@ import pytest
 from hub_server import DROP, FINE_GRAINED, READ, STALL, WRITE, hub_fixture, metadata, refusal, uploads  # noqa: F401
 
 import agentzoo
-from agentzoo.registry import CatalogueSpec, registry
+from agentzoo.registry import AlgorithmSpec, CatalogueSpec, registry
 from agentzoo.sharing import pushing
 from agentzoo.zoo import connection, read_manifest
 from agentzoo.zoo.files import write_folder
@@ -34,6 +34,16 @@ def variant(run, folder, **fields):
         Path(folder), agent_files(read_manifest(run.agent).model_copy(update=fields), {WEIGHTS: files[WEIGHTS]})
     )
     return folder
+
+
+@pytest.mark.parametrize("spec", registry().all(AlgorithmSpec), ids=lambda spec: spec.name)
+def test_every_algorithms_agent_survives_a_push_and_a_pull(hub, cli, spec):
+    env = "FrozenLake-v1" if "discrete" in spec.actions else "Pendulum-v1"
+    settings = {"evaluation.every": 0, "evaluation.final_episodes": 0, "checkpoint.seconds": 0}
+    settings |= {"algo.workers": 0} if spec.name == "a3c" else {}
+    run = agentzoo.train(algo=spec.name, env=env, steps=320, seed=0, settings=settings)
+    cli("push", run.run, "alice/any", *QUICKLY)
+    assert cli.json("evaluate", "alice/any", "--episodes", 3) == cli.json("evaluate", run.run, "--episodes", 3)
 
 
 def test_push_then_pull_into_an_empty_home_changes_nothing(hub, cli, pendulum_run, monkeypatch, tmp_path):
