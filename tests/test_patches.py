@@ -59,7 +59,8 @@ def test_noise_small_batches_and_other_strides_take_the_plain_route(shared):
     network(torch.randint(256, (16, 4, 40, 48), dtype=torch.uint8))
     network(screens(0, count=4))
     CNN(CNNSettings(convolutions=[(4, 4, 2)], hidden=[]), (4, 40, 48))(screens(0))
-    assert shared == [False] * 3
+    CNN(CNNSettings(convolutions=[(4, 8, 4), (4, 3, 2)], hidden=[]), (4, 40, 48))(screens(0))
+    assert shared == [False] * 4
 
 
 def test_a_captured_pass_follows_new_pixels():
