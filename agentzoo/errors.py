@@ -1,6 +1,7 @@
 """Errors whose message tells the user the cause and the next step."""
 
 import difflib
+import importlib.util
 from collections.abc import Iterable
 
 
@@ -45,3 +46,8 @@ def suggest(name: str, choices: Iterable[str], prefix: str = "") -> str:
 
 def missing_extra(what: str, extra: str) -> AgentZooError:
     return AgentZooError(f'{what} needs the {extra} extra. In your agentzoo checkout, run: pip install ".[{extra}]"')
+
+
+def require_extra(what: str, extra: str, *modules: str) -> None:
+    if not all(map(importlib.util.find_spec, modules)):
+        raise missing_extra(what, extra)

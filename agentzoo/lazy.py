@@ -1,9 +1,22 @@
-"""Import a package's names on first use, so that commands which only read files never load torch."""
+"""Keep heavy imports short, and out of the commands that only read files."""
 
 import gc
 import importlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
+
+
+@contextmanager
+def heavy_imports() -> Iterator[None]:
+    """Importing torch makes many objects and no garbage. Looking for some would take a sixth of the time."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def on_first_use(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
@@ -12,12 +25,7 @@ def on_first_use(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]
     def find(name: str) -> Any:
         if name not in homes:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        collecting = gc.isenabled()
-        gc.disable()  # importing torch makes many objects and no garbage; looking for some takes a sixth of the time
-        try:
+        with heavy_imports():
             return getattr(importlib.import_module(f"{package}.{homes[name]}"), name)
-        finally:
-            if collecting:
-                gc.enable()
 
     return find

@@ -1,5 +1,7 @@
 """Actors and their learner, as far as they work without Ray."""
 
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -14,7 +16,7 @@ import agentzoo
 from agentzoo.errors import AgentZooError
 from agentzoo.learning import Replay
 from agentzoo.registry.recipes import nest
-from agentzoo.training.distributed import cluster, learner
+from agentzoo.training.distributed import learner
 from agentzoo.training.distributed.actor import ladder
 from agentzoo.training.planning import make_plan
 
@@ -122,7 +124,7 @@ def test_an_exploration_that_learns_is_said_to_do_so_apart(caplog):
 
 
 def test_a_missing_extra_is_refused_with_its_command(cli, monkeypatch, tmp_path):
-    monkeypatch.setattr(cluster, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "ray", None)
     assert 'pip install ".[ray]"' in cli.refuses(*TRAIN, "--actors", 2)
     assert not (tmp_path / "run").exists()
 

@@ -15,8 +15,8 @@ from toys import QUIET, Clock
 
 import agentzoo
 from agentzoo.registry import AlgorithmSpec, ExplorationSpec, registry
-from agentzoo.training.run_folder import RunFolder
 from agentzoo.training.signals import Interrupted
+from agentzoo.zoo.files import sole_writer
 
 
 def stop_at(step, number=signal.SIGTERM):
@@ -127,7 +127,7 @@ def test_a_run_from_a_gpu_resumes_on_a_cpu(cli, cartpole_run, monkeypatch):
 
 
 def test_a_second_process_is_refused(cartpole_run):
-    with RunFolder(shutil.copytree(cartpole_run.run, Path("run"))).locked():
+    with sole_writer(shutil.copytree(cartpole_run.run, Path("run"))):
         other = subprocess.run([sys.executable, "-m", "agentzoo", "resume", "run"], capture_output=True, text=True)
     assert other.returncode == 1 and "Another process" in other.stderr
 

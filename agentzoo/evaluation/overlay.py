@@ -58,16 +58,20 @@ class Overlay(gym.Wrapper):
         self._values.extend(filter(math.isfinite, values[:1]))
 
     def beside(self, frame: np.ndarray) -> np.ndarray:
-        zoom = screens.zoom(frame)
-        game = frame.repeat(zoom, axis=0).repeat(zoom, axis=1) if zoom > 1 else frame
-        self._panel = self._pygame.Surface((WIDTH, len(game)), depth=24)
+        height, width = (side * screens.zoom(frame) for side in frame.shape[:2])
+        picture = np.empty((height, width + WIDTH, 3), np.uint8)
+        canvas, game = self._surface_on(picture), self._surface_on(np.ascontiguousarray(frame))
+        self._pygame.transform.scale(game, (width, height), canvas.subsurface((0, 0, width, height)))
+        self._panel = canvas.subsurface((width, 0, WIDTH, height))
         self._panel.fill(BACKGROUND)
         self._write(f"Step {self._steps:,}", midleft=(LEFT, 22))
         self._write(f"Return {round(self._return, 1):,.10g}", midright=(RIGHT, 22))
-        top = self._draw_bars(top=52, room=len(game) - 170)
-        self._draw_trace(top + 22, len(game) - MARGIN)
-        panel = np.frombuffer(self._pygame.image.tobytes(self._panel, "RGB"), np.uint8)
-        return np.concatenate([game, panel.reshape(len(game), WIDTH, 3)], axis=1)
+        top = self._draw_bars(top=52, room=height - 170)
+        self._draw_trace(top + 22, height - MARGIN)
+        return picture
+
+    def _surface_on(self, pixels: np.ndarray) -> Any:
+        return self._pygame.image.frombuffer(pixels, pixels.shape[1::-1], "RGB")
 
     def _write(
         self, text: str, colour: tuple[int, ...] = TEXT, small: bool = False, **place: tuple[float, float]

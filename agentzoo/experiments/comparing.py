@@ -10,11 +10,11 @@ from pathlib import Path
 
 from agentzoo.environments import EnvFactory
 from agentzoo.environments.opening import FACTORY_ID
-from agentzoo.errors import AgentZooError, SettingsError, UnknownNameError
+from agentzoo.errors import AgentZooError, SettingsError, UnknownNameError, require_extra
 from agentzoo.experiments.comparisons import Comparison, Interval
 from agentzoo.experiments.groups import Group, Sources, find_groups
 from agentzoo.experiments.judging import Judge, Measure, Terms, differences
-from agentzoo.experiments.outputs import FIGURES, output_file, require_extra
+from agentzoo.experiments.outputs import FIGURES, output_file
 from agentzoo.progress import progress_bar
 from agentzoo.registry import validate
 from agentzoo.zoo.files import write_file

@@ -11,11 +11,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from agentzoo.errors import AgentZooError, UnknownNameError
+from agentzoo.errors import AgentZooError, UnknownNameError, require_extra
 from agentzoo.experiments import verdicts
 from agentzoo.experiments.logged import RESULTS, rows_of_run
 from agentzoo.experiments.modes import Modes
-from agentzoo.experiments.outputs import require_extra
 from agentzoo.experiments.sparse_tasks import NOVELTY, TASKS, TUNED, Tables
 from agentzoo.progress import Show, progress_bar
 from agentzoo.registry import merge

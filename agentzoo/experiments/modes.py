@@ -1,6 +1,5 @@
 """What a mode-switching run logged about its modes, and a figure of it."""
 
-import json
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from agentzoo.errors import AgentZooError
-from agentzoo.experiments.outputs import FIGURES, output_file, require_extra
-from agentzoo.training.run_folder import RunFolder
+from agentzoo.errors import AgentZooError, require_extra
+from agentzoo.experiments.outputs import FIGURES, output_file
+from agentzoo.training.run_folder import RunFolder, logged_rows
 from agentzoo.zoo.store import RUN_FILE
 
 MOST_STRIPS, MOST_POINTS = 40, 20
@@ -46,11 +45,8 @@ def plot_modes(run: str | os.PathLike[str], *, out: str | os.PathLike[str]) -> P
     path, folder = output_file(out, FIGURES), RunFolder(Path(run))
     if not (folder.path / RUN_FILE).exists():
         raise AgentZooError(f"{run} is not a run. Give the folder that `train` made, which holds {RUN_FILE}.")
-    try:
-        with folder.metrics.open("rb") as lines:  # the last may be under way
-            modes = Modes.of(json.loads(line) for line in lines if line.endswith(b"\n"))
-    except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
-        raise AgentZooError(f"{folder.metrics} is damaged ({error!r:.100}). Give another run.") from None
+    with logged_rows(folder.metrics) as rows:
+        modes = Modes.of(rows)
     if not (modes.episodes or modes.trace):
         raise AgentZooError(
             f"{run} has logged no modes. Give a run that went on with mode-switching past algo.learning_starts."

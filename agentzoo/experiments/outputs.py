@@ -1,20 +1,14 @@
-"""Check an experiment's optional packages and output files before any long work."""
+"""Check an experiment's output file before any long work."""
 
-import importlib.util
 import os
 from collections.abc import Collection
 from pathlib import Path
 
-from agentzoo.errors import AgentZooError, missing_extra
+from agentzoo.errors import AgentZooError
 from agentzoo.zoo.manifest import MANIFEST
 from agentzoo.zoo.store import RUN_FILE, SWEEP_FILE
 
 FIGURES = (".png", ".svg", ".pdf")
-
-
-def require_extra(what: str, extra: str, *modules: str) -> None:
-    if not all(map(importlib.util.find_spec, modules)):
-        raise missing_extra(what, extra)
 
 
 def output_file(out: str | os.PathLike[str], suffixes: Collection[str]) -> Path:

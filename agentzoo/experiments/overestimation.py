@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from agentzoo.errors import AgentZooError
+from agentzoo.errors import AgentZooError, require_extra
 from agentzoo.experiments.estimators import APPROXIMATIONS, bias_under_normal_errors
 from agentzoo.experiments.logged import RESULTS, rows_of_run
-from agentzoo.experiments.outputs import require_extra
 from agentzoo.experiments.simulation import Simulation
 from agentzoo.progress import progress_bar
 from agentzoo.zoo.files import write_file

@@ -9,9 +9,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from agentzoo.errors import AgentZooError, UnknownNameError
+from agentzoo.errors import AgentZooError, UnknownNameError, require_extra
 from agentzoo.experiments.groups import Sources, find_groups
-from agentzoo.experiments.outputs import FIGURES, output_file, require_extra
+from agentzoo.experiments.outputs import FIGURES, output_file
 from agentzoo.experiments.series import LEARNING_CURVE, MOST_POINTS, Axis, Band, Curve, combine, read_metrics
 from agentzoo.registry import Settings, Size, validate
 

@@ -1,6 +1,5 @@
 """Train several runs at once. Here they go to processes on this machine, each of which imports torch once."""
 
-import contextlib
 import itertools
 import queue
 import signal
@@ -9,6 +8,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from concurrent import futures
+from contextlib import ExitStack, suppress
 
 import cloudpickle  # type: ignore[import-untyped]
 
@@ -39,12 +39,14 @@ class Pool(ABC):
     def run_all(self, jobs: Iterable[Job], ended: Callable[[Job, Ending], None]) -> None:
         """A job is drawn only when there is room for it, so it can depend on those that have `ended`."""
         waiting, running = iter(jobs), dict[futures.Future[Ending], Job]()
-        with futures.ThreadPoolExecutor(self.size) as threads, contextlib.closing(self), deferred_signals() as signals:
+        with futures.ThreadPoolExecutor(self.size) as threads, ExitStack() as on_error, deferred_signals() as signals:
+            on_error.callback(self.close)  # or a second Ctrl-C would wait for the threads
             try:
                 while not signals:
                     for job in itertools.islice(waiting, self.size - len(running)):
                         running[threads.submit(self.run, job)] = job
                     if not running:
+                        on_error.pop_all()
                         return
                     for future in futures.wait(running, POLL_SECONDS, futures.FIRST_COMPLETED).done:
                         ended(running.pop(future), future.result())
@@ -89,11 +91,11 @@ class LocalPool(Pool):
     def close(self) -> None:
         """Idle workers get time to exit by themselves, so that a tracker in a callback can send what it holds."""
         for worker in self._all:
-            with contextlib.suppress(OSError):
+            with suppress(OSError):
                 worker.requests.close()
         deadline = time.monotonic() + CLOSING_SECONDS
         for worker in self._all:
-            with contextlib.suppress(subprocess.TimeoutExpired):
+            with suppress(subprocess.TimeoutExpired):
                 worker.process.wait(max(deadline - time.monotonic(), 0))
             worker.process.kill()  # first, since a thread may be reading its replies
             worker.stop(deadline)

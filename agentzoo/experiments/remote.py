@@ -16,6 +16,7 @@ from agentzoo.errors import AgentZooError
 from agentzoo.experiments.jobs import Ending, Job
 from agentzoo.experiments.pools import POLL_SECONDS, Pool
 from agentzoo.training.distributed.cluster import connected
+from agentzoo.zoo.files import SCRATCH_PREFIX
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +79,7 @@ class ClusterPool(Pool):
                 return Ending("interrupted", "It was interrupted.")
         ending: Ending = ray.get(next(replies))
         home.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=home) as scratch:
+        with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=home) as scratch:
             _assemble(map(ray.get, replies), arrived := Path(scratch, "new"))
             if arrived.exists():
                 if job.folder.exists():

@@ -6,15 +6,16 @@ from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
 
+from agentzoo.lazy import heavy_imports
+
 
 class Runner:
     observation_space = action_space = None  # a worker's first reply
 
     def __init__(self, _: None) -> None:
-        gc.disable()  # importing torch makes many objects and no garbage
-        importlib.import_module("agentzoo.experiments.jobs")
-        gc.freeze()
-        gc.enable()
+        with heavy_imports():
+            importlib.import_module("agentzoo.experiments.jobs")
+            gc.freeze()
 
     def run(self, job: bytes) -> Any:
         return cloudpickle.loads(job).run()

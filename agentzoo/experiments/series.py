@@ -1,16 +1,16 @@
 """Read what runs logged, and bring several seeds' curves onto one axis."""
 
 import collections
-import json
+from array import array
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from agentzoo.errors import AgentZooError
 from agentzoo.evaluation.statistics import student_quantile
 from agentzoo.experiments.groups import Member
-from agentzoo.training.run_folder import RunFolder
+from agentzoo.training.run_folder import RunFolder, logged_rows
 
 Axis = Literal["steps", "seconds"]
 Band = Literal["interval", "range", "seeds"]
@@ -37,23 +37,26 @@ class Curve:
 
 def read_metrics(member: Member, axis: Axis) -> dict[str, Series]:
     """By names such as `train/loss`. An agent without its run has only the learning curve, by steps."""
-    points: dict[str, list[tuple[float, float]]] = collections.defaultdict(list)
+    points: dict[str, Any] = {}
     if member.run is None:
         if (provenance := member.manifest.provenance) and provenance.curve and axis == "steps":
-            points[LEARNING_CURVE] = list(provenance.curve)
+            points[LEARNING_CURVE] = provenance.curve
     elif (path := RunFolder(member.run).metrics).is_file():
-        with path.open("rb") as lines:
-            try:
-                for row in (json.loads(line) for line in lines if line.endswith(b"\n")):  # the last may be under way
-                    x = float(row["step" if axis == "steps" else "seconds"])
-                    for key, value in row.items():
-                        if key not in ("step", "seconds") and isinstance(value, int | float):
-                            points[f"{row['kind']}/{key}"].append((x, float(value)))
-            except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
-                raise AgentZooError(f"{path} is damaged ({error!r:.100}). Leave that run out.") from None
+        with logged_rows(path) as rows:
+            points = _points(rows, "step" if axis == "steps" else "seconds")
     arrays = {name: np.array(pairs, float) for name, pairs in points.items()}
-    arrays = {name: array[np.isfinite(array).all(axis=1)] for name, array in arrays.items()}
-    return {name: _thinned(*array.T) for name, array in arrays.items() if len(array)}
+    arrays = {name: pairs[np.isfinite(pairs).all(axis=1)] for name, pairs in arrays.items()}
+    return {name: _thinned(*pairs.T) for name, pairs in arrays.items() if len(pairs)}
+
+
+def _points(rows: Iterable[dict[str, Any]], x_key: str) -> dict[str, np.ndarray]:
+    columns: dict[tuple[str, str], array[float]] = collections.defaultdict(lambda: array("d"))  # x and y by turns
+    for row in rows:
+        kind, x = row["kind"], row[x_key]
+        for key, value in row.items():
+            if key not in ("step", "seconds") and isinstance(value, (int, float)):
+                columns[kind, key].extend((x, value))
+    return {f"{kind}/{key}": np.frombuffer(column).reshape(-1, 2) for (kind, key), column in columns.items()}
 
 
 def _thinned(x: np.ndarray, y: np.ndarray) -> Series:

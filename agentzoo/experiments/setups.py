@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
-from filelock import FileLock, Timeout
 from gymnasium.envs.registration import EnvSpec
 
 from agentzoo.environments import EnvFactory, open_environment, usable_cores
@@ -22,7 +21,7 @@ from agentzoo.training.hardware import choose_hardware
 from agentzoo.training.metrics import Callback
 from agentzoo.training.planning import Plan, find_recipe, make_plan, read_trusted_recipe
 from agentzoo.training.trackers import require_tensorboard
-from agentzoo.zoo.files import remove_leftovers
+from agentzoo.zoo.files import LOCK, SCRATCH_PREFIX, sole_writer
 
 RecipeName = str | os.PathLike[str]
 
@@ -109,18 +108,9 @@ def workers_for(recipes: Collection[Recipe]) -> int:
 def claimed(out: str | os.PathLike[str], marker: str) -> Iterator[Path]:
     """Hold `out`, which must be new, empty, or an earlier experiment's and so hold the file `marker`."""
     folder = Path(out).expanduser().absolute()
-    ours = (".lock", ".partial-")
-    empty = folder.is_dir() and all(path.name.startswith(ours) for path in folder.iterdir())
+    empty = folder.is_dir() and all(path.name.startswith((LOCK, SCRATCH_PREFIX)) for path in folder.iterdir())
     if folder.exists() and not empty and not (folder / marker).exists():
         raise AgentZooError(f"{out} is in use: it holds no {marker}. Give --out a new or empty folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise AgentZooError(f"Another process is working in {out}. Stop it, or wait for it.") from None
-    try:
-        remove_leftovers(folder)
+    with sole_writer(folder):
         yield folder
-    finally:
-        lock.release()

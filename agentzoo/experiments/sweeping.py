@@ -6,7 +6,7 @@ import math
 import os
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -158,7 +158,8 @@ def _name(source: RecipeName | None, sources: int, point: Mapping[str, Any], rec
 @contextmanager
 def _pool(address: str | None, workers: int | None, recipes: Collection[Recipe], device: str) -> Iterator[Pool]:
     if address is None:
-        yield LocalPool(workers or workers_for(recipes))
+        with closing(LocalPool(workers or workers_for(recipes))) as local:
+            yield local
         return
     with cluster_pool(address, workers, max(recipe.threads for recipe in recipes), device) as pool:
         yield pool

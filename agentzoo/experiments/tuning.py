@@ -4,7 +4,7 @@ import functools
 import logging
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -12,15 +12,15 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from agentzoo.environments import EnvFactory
-from agentzoo.errors import SettingsError, TrainingError
+from agentzoo.errors import SettingsError, TrainingError, require_extra
 from agentzoo.experiments.comparing import compare
 from agentzoo.experiments.comparisons import Comparison
-from agentzoo.experiments.outputs import require_extra
 from agentzoo.experiments.pools import LocalPool
 from agentzoo.experiments.ranges import choose_ranges, parse_range
 from agentzoo.experiments.records import describe, flatten, without_seed
 from agentzoo.experiments.setups import MAX_RUNS, RecipeName, Setup, claimed, read_tables, workers_for
 from agentzoo.experiments.sweeping import Workers, run_sweep
+from agentzoo.lazy import heavy_imports
 from agentzoo.progress import progress_bar
 from agentzoo.registry import Count, Recipe, Settings, Size, merge, validate
 from agentzoo.registry.recipes import nest
@@ -88,7 +88,8 @@ def tune(
     Without it, every range that the plugins supply is searched, other than for the keys in `settings`.
     """
     require_extra("Tuning", "tune", "optuna", "scipy")
-    from agentzoo.experiments.trials import JOURNAL, STATES, Study
+    with heavy_imports():
+        from agentzoo.experiments.trials import JOURNAL, STATES, Study
 
     asked = {"trials": trials, "fresh_seeds": fresh_seeds, "seed": seed, "score": score, "workers": workers}
     request = validate(Request, asked)
@@ -105,14 +106,14 @@ def tune(
             extreme = setup.plan(tables, {key: value}).recipe
             _require_score(extreme, score)
         ranges[key] = span.suiting(without_seed(extreme).get(key))
-    size = request.workers or workers_for([plan.recipe])
-    with claimed(out, JOURNAL) as folder, _quiet_optuna():
+    pool = LocalPool(request.workers or workers_for([plan.recipe]))
+    with claimed(out, JOURNAL) as folder, closing(pool), _quiet_optuna():
         study = Study(folder, setup, tables, ranges, score, request.seed, prune)
         terms = {f"the range of {key}": str(one) for key, one in given.items()}
         study.require_terms(without_seed(plan.recipe) | terms | {"score": score, "seed": request.seed})
         log.info("Searching %s.", describe(given))
         with progress_bar("Tuning", request.trials, progress, len(study.ended_trials())) as show:
-            LocalPool(size).run_all(study.jobs(request.trials), functools.partial(study.ended, show=show))
+            pool.run_all(study.jobs(request.trials), functools.partial(study.ended, show=show))
 
         states, ranks, ended = {theirs: ours for ours, theirs in STATES.items()}, {}, []
         for one in study.ended_trials():
@@ -133,7 +134,7 @@ def tune(
         fresh = None
         if seeds := range(request.seed, request.seed + request.fresh_seeds):
             recipes = [("untuned", plan.recipe), (f"trial {best.number}", tuned)]
-            runs = run_sweep(folder / FRESH, recipes, seeds, setup, LocalPool(size), progress).runs
+            runs = run_sweep(folder / FRESH, recipes, seeds, setup, pool, progress).runs
             if not all(run.error for run in runs):
                 fresh = compare(list(dict.fromkeys(run.run.parent for run in runs)), score=score)
     return TuneResult(folder, folder / BEST_RECIPE, best, ended, given, fresh)

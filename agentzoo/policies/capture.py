@@ -123,7 +123,7 @@ def _memory(tensors: Any) -> set[int]:
 
 
 def _worth_replaying(calls: list[_Call]) -> Iterator[_Call]:
-    """Leave out views, which follow their base, and results that cannot change."""
+    """Leave out views, which follow their base, blank tensors, and results that cannot change."""
     overwritten = _memory([tensor for call in calls for tensor in call.written()])
     constant: set[int] = set()
     for call in calls:
@@ -131,7 +131,7 @@ def _worth_replaying(calls: list[_Call]) -> Iterator[_Call]:
         if call.op._schema.is_mutable:
             if torch.Tag.inplace_view not in call.op.tags:
                 yield call
-        elif not made <= read:
+        elif not (made <= read or "empty" in call.op._opname):
             fixed = read <= constant or call.op._opname in ("ones_like", "zeros_like", "new_zeros")
             if fixed and not made & overwritten and torch.Tag.nondeterministic_seeded not in call.op.tags:
                 constant |= made

@@ -33,7 +33,7 @@ from agentzoo.training.run_folder import Hardware, RunFolder, RunRecord, TrainRe
 from agentzoo.training.trackers import TENSORBOARD, require_tensorboard
 from agentzoo.training.trainer import Trainer
 from agentzoo.zoo import catalogue
-from agentzoo.zoo.files import slug
+from agentzoo.zoo.files import slug, sole_writer
 from agentzoo.zoo.store import AgentName
 
 log = logging.getLogger(__name__)
@@ -94,7 +94,7 @@ def train(
     with _trainer(plan, hardware, address, start) as trainer:
         folder = folder or RunFolder.claim_new(name)
         folder.path.mkdir(parents=True, exist_ok=True)
-        with folder.locked():
+        with sole_writer(folder.path):
             folder.require_empty()
             log.info("Training %s with seed %d in %s, on %s.", name, plan.recipe.seed, folder.path, describe(hardware))
             if plan.recipe.steps <= trainer.algorithm.random_steps:
@@ -128,7 +128,7 @@ def resume(
         require_tensorboard()
     folder = RunFolder(Path(run))
     folder.read_record()
-    with folder.locked():
+    with sole_writer(folder.path):
         record, tables = folder.read_record(), read_trusted_recipe(folder.recipe, trust)
         options = {key: value for key, value in {"steps": steps, "actors.count": actors}.items() if value is not None}
         overrides = merge(nest(settings or {}), nest(options))

@@ -99,6 +99,7 @@ class Loop:
         ]
         chores = [chore for chore in chores if chore[1]]
         self._saved_at = self._shown_at = self._reported_at = self.seconds
+        self._reported_step = trainer.step
         if self.record.started_from and not trainer.step:
             self._save()  # the recipe alone could not bring the starting weights back
         while True:
@@ -145,12 +146,12 @@ class Loop:
 
     def _report(self) -> None:
         step, algorithm = self.trainer.step, self.trainer.algorithm
-        speed = round((step - self.done_at["report"]) / (self.seconds - self._reported_at), 1)
+        speed = round((step - self._reported_step) / (self.seconds - self._reported_at), 1)
         numbers = self._checked_numbers() | self.trainer.exploration.metrics(step)
         self._log("train", {"updates": algorithm.updates, "steps_per_second": speed, **numbers})
         for kind, values in self.trainer.exploration.records():
             self._log(kind, values)
-        self.done_at["report"], self._reported_at = step, self.seconds
+        self.done_at["report"], self._reported_step, self._reported_at = step, step, self.seconds
 
     def _evaluate(self, snapshot: Snapshot, episodes: int, purpose: Purpose) -> Evaluation:
         final, snapshot = purpose is Purpose.SCORE, snapshot.on_cpu()

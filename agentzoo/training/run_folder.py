@@ -1,19 +1,18 @@
 """The folder in which a run keeps its recipe, metrics, checkpoint and agents."""
 
 import itertools
+import json
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
-
-from filelock import FileLock, Timeout
+from typing import Any, Literal
 
 from agentzoo.errors import AgentZooError
 from agentzoo.registry import Count, Recipe, Settings, Size, validate
 from agentzoo.registry.recipes import Precision
-from agentzoo.zoo.files import remove_leftovers, slug, write_file
+from agentzoo.zoo.files import LOCK, slug, write_file
 from agentzoo.zoo.manifest import RECIPE, Change, Origin, read_versioned
 from agentzoo.zoo.store import BEST, LAST, RUN_FILE
 
@@ -85,22 +84,8 @@ class RunFolder:
             raise AgentZooError(f"{self.path} already holds a run. Choose another --out, or: {self.resume_command}")
         if self.path.exists() and not self.path.is_dir():
             raise AgentZooError(f"{self.path} is a file. Give --out a new or empty folder.")
-        if self.path.exists() and any(path.name != ".lock" for path in self.path.iterdir()):
+        if self.path.exists() and any(path.name != LOCK for path in self.path.iterdir()):
             raise AgentZooError(f"{self.path} is not empty. Give --out a new or empty folder.")
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """The system drops this lock when its process dies, so a killed run leaves none behind."""
-        lock = FileLock(self.path / ".lock", timeout=0)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise AgentZooError(f"Another process is training in {self.path}. Stop it, or wait for it.") from None
-        try:
-            remove_leftovers(self.path)
-            yield
-        finally:
-            lock.release()
 
     def read_record(self) -> RunRecord:
         path = self.path / RUN_FILE
@@ -116,3 +101,19 @@ class RunFolder:
 
     def result(self, outcome: Outcome, recipe: Recipe) -> TrainResult:
         return TrainResult(self.path, self.best, self.last, seed=recipe.seed, **outcome.model_dump())
+
+
+@contextmanager
+def logged_rows(metrics: Path) -> Iterator[Iterator[dict[str, Any]]]:
+    """The rows of a metrics file. Within the block, one that lacks a key or holds a wrong type counts as damage."""
+
+    def rows() -> Iterator[dict[str, Any]]:
+        while lines := file.readlines(1 << 16):  # many to a call are parsed three times as fast
+            whole = lines if lines[-1].endswith(b"\n") else lines[:-1]  # the last may be under way
+            yield from json.loads(b"[" + b",".join(whole) + b"]")
+
+    with metrics.open("rb") as file:
+        try:
+            yield rows()
+        except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
+            raise AgentZooError(f"{metrics} is damaged ({error!r:.100}). Restore it, or leave that run out.") from None

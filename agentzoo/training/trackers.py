@@ -1,14 +1,14 @@
 """Hand a run's metrics to TensorBoard, or to any tracker that takes named numbers and a step."""
 
 import importlib.util
-import json
 import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from agentzoo.errors import missing_extra
+from agentzoo.errors import require_extra
+from agentzoo.training.run_folder import logged_rows
 
 TENSORBOARD = "tensorboard"  # a run that has this folder keeps it up to date
 
@@ -46,8 +46,7 @@ def has_tensorboard() -> bool:
 
 
 def require_tensorboard() -> None:
-    if not has_tensorboard():
-        raise missing_extra("Logging to TensorBoard", "tensorboard")
+    require_extra("Logging to TensorBoard", "tensorboard", "tensorboard")
 
 
 class TensorBoard(Tracker):
@@ -60,9 +59,9 @@ class TensorBoard(Tracker):
         for earlier in folder.glob("events.out.tfevents.*"):
             earlier.unlink()
         self._writer, self._began = Writer(str(folder)), time.time()
-        with metrics.open("rb") as lines:
-            for line in lines:
-                self(json.loads(line))
+        with logged_rows(metrics) as rows:
+            for row in rows:
+                self(row)
 
     def __call__(self, row: dict[str, Any]) -> None:
         self._time = self._began + row["seconds"]  # the run's own clock, which leaves out any pause

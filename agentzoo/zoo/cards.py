@@ -127,7 +127,7 @@ def _training(provenance: Provenance, has_curve: bool) -> list[str]:
         "Versions": ", ".join(f"{package} {version}" for package, version in provenance.versions.items()),
     }
     changes = [
-        f"- Changed at step {change.step:,}: {plain(change.key)}, from {plain(change.old)} to {plain(change.new)}"
+        f"- Changed at step {change.step:,}: {plain(f'{change.key}, from {_item(change.old)} to {_item(change.new)}')}"
         for change in provenance.changes
     ]
     dot = " The dot marks these weights." if provenance.steps in dict(provenance.curve) else ""
@@ -146,8 +146,12 @@ def _describe(value: Any) -> str:
         if key in ("name", "id") or item is True:
             items.append(key if item is True else str(item))
         elif item not in ("", [], {}):
-            items.append(f"{key} ({_describe(item)})" if isinstance(item, dict) else f"{key} {_describe(item)}")
+            items.append(f"{key} {_item(item)}")
     return ", ".join(items)
+
+
+def _item(value: Any) -> str:
+    return f"({_describe(value)})" if isinstance(value, dict) else _describe(value)
 
 
 def _settings(tables: dict[str, Any]) -> list[str]:

@@ -12,6 +12,8 @@ import platformdirs
 
 from agentzoo.errors import AgentZooError
 
+LOCK, SCRATCH_PREFIX = ".lock", ".partial-"
+
 
 def home() -> Path:
     """The local store."""
@@ -24,7 +26,7 @@ def slug(text: str) -> str:
 
 
 def _scratch_beside(path: Path) -> Path:
-    return path.with_name(f".partial-{uuid.uuid4().hex[:12]}{path.suffix}")
+    return path.with_name(f"{SCRATCH_PREFIX}{uuid.uuid4().hex[:12]}{path.suffix}")
 
 
 def _remove(path: Path) -> None:
@@ -36,7 +38,7 @@ def _remove(path: Path) -> None:
 
 def remove_leftovers(folder: Path) -> None:
     """Delete what a killed writer left behind. The caller must be the folder's only writer."""
-    for path in folder.glob(".partial-*"):
+    for path in folder.glob(f"{SCRATCH_PREFIX}*"):
         _remove(path)
 
 
@@ -65,6 +67,23 @@ def locked(folder: Path) -> Iterator[None]:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_name(f".{folder.name}.lock")):
         yield
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Refuse a folder that another process holds. The system drops the lock of a process that dies."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(folder / LOCK, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise AgentZooError(f"Another process is training in {folder}. Stop it, or wait for it.") from None
+    try:
+        remove_leftovers(folder)
+        yield
+    finally:
+        lock.release()
 
 
 def require_unused(out: str | os.PathLike[str]) -> Path:

@@ -16,14 +16,13 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
 
 import psutil
 
-from agentzoo.errors import AgentZooError, SettingsError, missing_extra
+from agentzoo.errors import AgentZooError, SettingsError, require_extra
 
 LOCAL = "local"
 ANSWER_SECONDS = 5
@@ -32,8 +31,7 @@ OBJECT_STORE_BYTES = 500_000_000  # only weights and a few steps are ever in fli
 
 def require_ray(address: str) -> None:
     """Refuse a missing extra or a malformed address, without importing Ray or touching the network."""
-    if not find_spec("ray"):
-        raise missing_extra("Running on Ray", "ray")
+    require_extra("Running on Ray", "ray", "ray")
     if address != LOCAL:
         _host_and_port(address)
 
