@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentzoo.policies import Captured
+from agentzoo.policies.threads import torch_threads
 from agentzoo_plugins.networks import feedforward, patches
 from agentzoo_plugins.networks.feedforward import CNN, CNNSettings
 
@@ -69,3 +70,15 @@ def test_a_captured_pass_follows_new_pixels():
     captured()
     pixels.copy_(screens(1))
     assert torch.allclose(captured(), network(pixels), atol=1e-6)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3])
+def test_one_image_and_any_number_of_threads_give_what_torchs_layers_give(threads):
+    network, pixels = CNN(CNNSettings(), (4, 84, 84)), torch.randint(256, (2, 4, 84, 84), dtype=torch.uint8)
+    expected = pixels / 255
+    for convolution in network.convolutions:
+        expected = convolution(expected).relu()
+    expected = network.dense.layers[0](expected.permute(0, 2, 3, 1).flatten(1)).relu()
+    with torch_threads(threads):
+        for count in (1, 2):
+            assert torch.allclose(network(pixels[:count]), expected[:count], atol=1e-6)

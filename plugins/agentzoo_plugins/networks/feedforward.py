@@ -17,6 +17,7 @@ from agentzoo_plugins.networks.patches import Layer, convolve_distinct
 Width = Annotated[Size, Field(le=16_384)]
 
 MAX_ACTIVATIONS = 2**24  # per layer and image
+LONG_INPUT = 1024
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu_,
@@ -51,9 +52,22 @@ class MLP(Network):
     def forward(self, features: Tensor) -> Tensor:
         features = features.flatten(1)
         for depth, layer in enumerate(self.layers):
-            features = layer(features)
+            features = _in_shares(layer, features) if layer.in_features >= LONG_INPUT else layer(features)
             features = self.activation(self.norms[depth](features) if self.norms else features)
         return features
+
+
+def _on_plain_cpu(tensor: Tensor) -> bool:
+    """Not in bfloat16, and not being exported."""
+    return tensor.is_cpu and not (torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu"))
+
+
+def _in_shares(layer: Any, features: Tensor) -> Tensor:
+    """Each thread multiplies its own share of the inputs. MKL gains little from threads on so flat a product."""
+    if not _on_plain_cpu(features) or (shares := math.gcd(torch.get_num_threads(), layer.in_features)) == 1:
+        return layer(features)
+    products = torch.bmm(features.unflatten(1, (shares, -1)).transpose(0, 1), layer.weight.T.unflatten(0, (shares, -1)))
+    return products.sum(0) + layer.bias
 
 
 class CNNSettings(MLPSettings):
@@ -100,11 +114,19 @@ class CNN(Network):
         with torch.autocast(pixels.device.type, enabled=False):
             layers[0] = layers[0]._replace(kernel=layers[0].kernel @ self.mixing)
         if (features := convolve_distinct(pixels, layers)) is None:
-            features = float_pixels(pixels)
-            for kernel, bias, stride in layers:
-                features = functional.conv2d(features, kernel.permute(0, 3, 1, 2), bias, stride).relu_()
-            features = features.permute(0, 2, 3, 1)  # flattened in memory order, which needs no copy
+            features = float_pixels(pixels).permute(0, 2, 3, 1)  # in memory order, so that flattening needs no copy
+            for layer in layers:
+                features = _convolve(features, layer).relu_()
         return self.dense(features)
+
+
+def _convolve(images: Tensor, layer: Layer) -> Tensor:
+    """From and to [B, H, W, C]. For one image, setting up a convolution takes longer than a plain product."""
+    (kernel, bias, stride), size = layer, layer.size
+    if _on_plain_cpu(images) and len(images) == 1:
+        patches = images.unfold(1, size, stride).unfold(2, size, stride).permute(0, 1, 2, 4, 5, 3)
+        return functional.linear(patches.flatten(3), kernel.flatten(1), bias)
+    return functional.conv2d(images.permute(0, 3, 1, 2), kernel.permute(0, 3, 1, 2), bias, stride).permute(0, 2, 3, 1)
 
 
 def _input_mixing(channels: int, motion_gain: float) -> Tensor:

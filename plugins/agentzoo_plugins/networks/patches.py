@@ -118,11 +118,12 @@ def _distinct(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     flat, everyone = hashes.reshape(-1), np.arange(hashes.size)
     # Quicker than sorting: each writes itself into its slot, and follows the one that stays if they are equal.
-    bits = hashes.size.bit_length() + 3
-    slots, holders = (flat >> (64 - bits)).view(np.int64), np.empty(2**bits, np.int32)
+    bits = hashes.size.bit_length() + 1
+    slots, holders = (flat >> (64 - bits)).view(np.int64), np.empty(2**bits, np.int64)
     holders[slots] = everyone
     leaders = holders.take(slots)
-    leaders = np.where(flat.take(leaders) == flat, leaders, everyone)
+    alone = np.flatnonzero(flat.take(leaders) != flat)
+    leaders[alone] = alone
     examples, numbers = np.flatnonzero(leaders == everyone), np.empty_like(everyone)
     numbers[examples] = everyone[: len(examples)]
     return examples, numbers.take(leaders).reshape(hashes.shape)
