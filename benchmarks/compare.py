@@ -104,8 +104,10 @@ def spread(values, unit="", digits=1, limit=math.inf):
             return f"{value:,.{digits}f}"
         return f"over {limit:,.{digits}f}" if math.isfinite(limit) else "never"
 
-    low, high = show(min(values)), show(max(values))
-    return f"{show(statistics.median(values))}{unit}" + (f" ({low} to {high})" if low != high else "")
+    low, high, middle = show(min(values)), show(max(values)), show(statistics.median(values))
+    if middle.startswith("over"):  # of an even count, one of the middle two may be below the limit
+        middle = f"over {statistics.median(min(value, limit) for value in values):,.{digits}f}"
+    return f"{middle}{unit}" + (f" ({low} to {high})" if low != high else "")
 
 
 def row(*cells):

@@ -27,9 +27,9 @@ def squashed_sample(mean: Tensor, log_std: Tensor) -> tuple[Tensor, Tensor]:
     """[B, A] draws of tanh(u) for a normal u, and their [B] log-densities. Gradients pass through both."""
     noise = torch.empty_like(mean).normal_()
     u = torch.addcmul(mean, log_std.exp(), noise)
-    log_slope = 2 * (math.log(2) - u - functional.softplus(-2 * u))  # log(1 - tanh(u)^2), finite for any u
-    return u.tanh(), (_normal_log_density(noise, log_std) - log_slope).sum(dim=1)
+    log_cosh = functional.softplus(u, beta=2).mul(2) - u - math.log(2)  # finite for any u; tanh's slope is 1 / cosh^2
+    return u.tanh(), _normal_log_density(noise, log_std).add(log_cosh, alpha=2).sum(dim=1)
 
 
 def _normal_log_density(standardised: Tensor, log_std: Tensor) -> Tensor:
-    return -0.5 * standardised.square() - log_std - LOG_ROOT_TWO_PI
+    return -LOG_ROOT_TWO_PI - torch.addcmul(log_std, standardised, standardised, value=0.5)

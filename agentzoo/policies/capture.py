@@ -20,6 +20,8 @@ Kernel = Callable[[], object]
 Forward = Callable[[Tensor], dict[str, Tensor]]
 OnArrays = tuple[Callable[[np.ndarray], None], dict[str, np.ndarray]]  # a function, and the arrays that it refreshes
 
+ARITHMETIC = ("add", "sub", "mul", "div")
+
 
 def is_capturable(part: object) -> bool:
     """A class must say so itself, since a subclass may add Python logic that a replay would skip."""
@@ -148,9 +150,16 @@ def _run_and_bind(call: _Call) -> Kernel:
     raise TypeError(f"{call.op} cannot be replayed")
 
 
+def _takes_a_number(call: _Call) -> bool:
+    arithmetic = call.op._opname.rstrip("_") in ARITHMETIC and call.op._overloadname == "Tensor"
+    return arithmetic and type(call.args[1]) in (int, float) and getattr(call.args[0], "dtype", None) == torch.float32
+
+
 def _routes(call: _Call) -> Iterator[Kernel]:
     """Ways to make the call write where its results were first put. `torch.f` is quicker than `torch.ops.aten.f`."""
     op, args, kwargs, results = call
+    if _takes_a_number(call):
+        args = (args[0], args[0].new_tensor(args[1]), *args[2:])  # or each call would convert the number anew
     public = getattr(torch._C._VariableFunctions, op._opname, None) if op.namespace == "aten" else None
     if op._schema.is_mutable:
         yield from (functools.partial(function, *args, **kwargs) for function in (public, op) if function)
