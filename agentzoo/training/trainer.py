@@ -58,7 +58,7 @@ class Trainer(Stateful):
         recipe = plan.recipe
         streams = np.random.SeedSequence(recipe.seed, spawn_key=(Purpose.TRAINING,)).spawn(4)
         self.rng, for_episodes, for_algorithm, for_exploration = map(np.random.default_rng, streams)
-        self.step = 0
+        self.step, self._last_step = 0, recipe.steps
         self.collector = Collector(copies, plan.spaces, recipe.env, for_episodes, plan.environment.seeds_episodes)
 
         def context(rng: np.random.Generator) -> Context:
@@ -72,10 +72,8 @@ class Trainer(Stateful):
         self.keeper = Keeper(self.algorithm, recipe.average_steps)
         self.team = Team(plan, self) if self.algorithm.workers else None
         self.fine_tuning = start is not None  # an agent that can play already gathers its own first experience
-        # A GPU learns from one step while the cores play the next. Replay does not mind the delay.
-        self._overlaps = (
-            hardware.device != "cpu" and copies.steps_in_background and isinstance(self.algorithm, ReplayAlgorithm)
-        )
+        # It learns from one step while other threads play the next. Replay does not mind the delay.
+        self._overlaps = copies.steps_in_background and isinstance(self.algorithm, ReplayAlgorithm)
         self._unlearnt: Transitions | None = None
 
     def advance(self) -> None:
@@ -84,6 +82,8 @@ class Trainer(Stateful):
             self.team.advance()
         else:
             self.step_copies()
+        if self.step >= self._last_step:
+            self.catch_up()
         self.keeper.after_step(self.step)
 
     def play(self) -> Transitions:
@@ -100,7 +100,7 @@ class Trainer(Stateful):
                 raise TrainingError(
                     f"the exploration's `act` gave actions of shape {actions.shape}, not {outputs.greedy.shape}"
                 )
-        transitions = self.collector.step(actions, self.policy, self._unlearnt and self._catch_up)
+        transitions = self.collector.step(actions, self.policy, self._unlearnt and self.catch_up)
         self.step += len(observations)
         self.exploration.observe(transitions)
         return transitions
@@ -112,7 +112,8 @@ class Trainer(Stateful):
         else:
             self.algorithm.learn(transitions, self.step)
 
-    def _catch_up(self) -> None:
+    def catch_up(self) -> None:
+        """Learn from the latest step, if that was put off."""
         if transitions := self._unlearnt:
             self._unlearnt = None
             self.algorithm.learn(transitions, self.step)
@@ -122,9 +123,9 @@ class Trainer(Stateful):
             self.team.close()
 
     def state_dict(self) -> dict[str, Any]:
-        state = super().state_dict() | {"torch_rng": torch.get_rng_state().numpy()}
+        state = super().state_dict() | {"torch_rng": torch.get_rng_state().numpy(), "unlearnt": self._unlearnt}
         if (device := self.policy.device).type == "cuda":
-            state |= {"cuda_rng": torch.cuda.get_rng_state(device).numpy(), "unlearnt": self._unlearnt}
+            state["cuda_rng"] = torch.cuda.get_rng_state(device).numpy()
         return state
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -137,7 +138,7 @@ class Trainer(Stateful):
     def restore_episodes(self) -> bool:
         restored = self.collector.restore_episodes(self.policy)
         if not restored:
-            self._catch_up()
+            self.catch_up()
             self.algorithm.abandon_episodes()
             self.exploration.abandon_episodes()
         return restored

@@ -33,7 +33,7 @@ FOR_DISCRETE_STATES = merge(
 FOR_IMAGES = {
     "steps": 2_000_000,
     "average_steps": 50_000,
-    "env": {"copies": 10},
+    "env": {"copies": 16},  # as many as the steps between updates, so that each update has a step to hide
     "algo": {
         "lr": {"name": "linear", "start": 4e-4, "end": 4e-5, "delay": "30%", "steps": "70%"},
         "optimiser_epsilon": 1e-5,
