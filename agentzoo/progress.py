@@ -1,5 +1,6 @@
-"""Progress bars, on standard error."""
+"""Progress bars and notices, on standard error."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -25,3 +26,15 @@ def progress_bar(title: str, total: int, enabled: bool, done: int = 0) -> Iterat
     with progress.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2) as bar:
         task = bar.add_task(title, total=total, completed=done, note="")
         yield lambda count, note: bar.update(task, completed=count, note=note)
+
+
+@contextmanager
+def hushed(name: str, level: int = logging.WARNING) -> Iterator[None]:
+    """Drop what the logger `name` says below `level`."""
+    logger = logging.getLogger(name)
+    before = logger.level
+    logger.setLevel(max(logger.getEffectiveLevel(), level))
+    try:
+        yield
+    finally:
+        logger.setLevel(before)

@@ -74,13 +74,10 @@ def remove(agent: str) -> Report:
 @reports
 def info(agent: str) -> Report:
     """Show what AGENT is, how it scores and how it was trained."""
-    from agentzoo.zoo import catalogue, locate, read_manifest
-    from agentzoo.zoo.folder import read_weights
+    from agentzoo.zoo.store import checked_manifest, locate
 
     folder = locate(agent, weights=False).path
-    manifest = read_manifest(folder)
-    if not catalogue.pointer_in(folder):
-        read_weights(folder, manifest)  # its score is shown only if these are the weights that earned it
+    manifest = checked_manifest(folder)
     rows = [
         ("Name", manifest.name),
         ("Algorithm", manifest.algorithm),

@@ -12,7 +12,7 @@ import click
 import agentzoo
 from agentzoo.cli.common import WHOLE, Report, reports, table, trust_option
 from agentzoo.cli.playing import env_option, protocol_option, seed_option
-from agentzoo.cli.training import set_option, tensorboard_option
+from agentzoo.cli.training import bare_word, set_option, tensorboard_option
 
 if TYPE_CHECKING:
     from agentzoo.experiments import Comparison
@@ -28,7 +28,7 @@ def _values(text: str) -> list[Any]:
     words = [word.strip() for word in text.split(",")]
     if len(words) > 1:
         return [value for word in words for value in _values(word)]
-    return [{"True": True, "False": False}.get(words[0], words[0])]
+    return [bare_word(words[0])]
 
 
 def _range(text: str) -> Any:

@@ -45,7 +45,7 @@ def new(name: str, kind: str, out: str) -> Report:
     """Write a small, working package that registers NAME."""
     from agentzoo.testing.scaffold import TRAINING, new_plugin
 
-    folder = new_plugin(name, kind, out).absolute()
+    folder = new_plugin(name, kind, out)
     steps = [
         ("Install it", f"pip install -e {shlex.quote(str(folder))}"),
         ("Check it", f"agentzoo plugins check {name}"),

@@ -13,6 +13,11 @@ if TYPE_CHECKING:
     from agentzoo.training import TrainResult
 
 
+def bare_word(text: str) -> str | bool:
+    """A value as a shell leaves it, without quotes. "False" as text would count as true in `env.kwargs`."""
+    return {"True": True, "False": False}.get(text, text)
+
+
 def _parse_settings(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
     settings = {}
     for pair in pairs:
@@ -22,8 +27,7 @@ def _parse_settings(ctx: click.Context, param: click.Parameter, pairs: tuple[str
         try:
             settings[key] = tomllib.loads(f"value = {text}")["value"]
         except tomllib.TOMLDecodeError:
-            # A bare word, as a shell leaves it. "False" as text would count as true in `env.kwargs`.
-            settings[key] = {"True": True, "False": False}.get(text, text)
+            settings[key] = bare_word(text)
     return settings
 
 

@@ -77,13 +77,7 @@ class WorkerCopies(Copies):
     envs: Sequence[Any]  # where each copy lives: its worker, and its place there
 
     def __init__(self, make_copies: Callable[[int], Copies], count: int, workers: int) -> None:
-        try:
-            maker = cloudpickle.dumps(make_copies)
-        except Exception as error:
-            raise AgentZooError(
-                f"This environment cannot be sent to worker processes ({error}). "
-                "Open files and connections inside the function that makes it, or set env.workers=0."
-            ) from error
+        maker = sendable(make_copies, "env.workers")
         workers = min(workers, count)
         self._workers: list[Worker] = []
         try:
@@ -112,11 +106,27 @@ class WorkerCopies(Copies):
         return [next(replies[self.envs[copy][0]]) for copy in which]
 
     def close(self) -> None:
-        for worker in self._workers:
-            worker.hang_up()
-        deadline = time.monotonic() + CLOSING_SECONDS
-        for worker in self._workers:
-            worker.stop(deadline)
+        stop_all(self._workers)
+
+
+def sendable(value: Any, setting: str) -> bytes:
+    """`value`, which holds an environment, for other processes. `setting` is the one that asks for them."""
+    try:
+        return cloudpickle.dumps(value)
+    except Exception as error:
+        raise AgentZooError(
+            f"This environment cannot be sent to worker processes ({error}). "
+            f"Open files and connections inside the function that makes it, or set {setting}=0."
+        ) from error
+
+
+def stop_all(workers: list[Worker]) -> None:
+    """They close side by side, and leave the list."""
+    for worker in workers:
+        worker.hang_up()
+    deadline = time.monotonic() + CLOSING_SECONDS
+    while workers:
+        workers.pop().stop(deadline)
 
 
 def ask(requests: Mapping[Worker, Any]) -> dict[Worker, Any]:

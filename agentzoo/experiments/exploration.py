@@ -19,7 +19,7 @@ from agentzoo.experiments.sparse_tasks import NOVELTY, TASKS, TUNED, Tables
 from agentzoo.progress import Show, progress_bar
 from agentzoo.registry import merge
 from agentzoo.training.signals import Interrupted
-from agentzoo.zoo.files import write_file
+from agentzoo.zoo.files import require_vacant, write_file
 
 log = logging.getLogger(__name__)
 
@@ -107,14 +107,6 @@ def _study_task(name: str, runs: Runs, seeds: range, tuning_seeds: range) -> tup
     return result, {method: modes[method] for method in SHOWN if method in modes}
 
 
-def _claim(out: str | os.PathLike[str]) -> Path:
-    folder = Path(out).expanduser()
-    if folder.exists() and not (folder / KEPT).is_dir() and (not folder.is_dir() or any(folder.iterdir())):
-        raise AgentZooError(f"{folder} is in use. Give --out a new or empty folder, or one that holds this study.")
-    (folder / KEPT).mkdir(parents=True, exist_ok=True)
-    return folder
-
-
 def study(
     out: str | os.PathLike[str], *, seed: int = 0, seeds: int = 10, tasks: Sequence[str] = (), progress: bool = False
 ) -> dict[str, Any]:
@@ -130,7 +122,8 @@ def study(
         raise UnknownNameError("task", unknown[0], TASKS)
     if seeds < 2:
         raise AgentZooError("An interval needs two seeds or more. Raise --seeds.")
-    folder, scored = _claim(out), range(seed, seed + seeds)
+    folder, scored = require_vacant(out, KEPT), range(seed, seed + seeds)
+    (folder / KEPT).mkdir(parents=True, exist_ok=True)
     tuning = range(seed + TUNING_OFFSET, seed + TUNING_OFFSET + min(seeds, TUNING_SEEDS))
     total = sum(len(TASKS[name].candidates) * len(tuning) + (len(TASKS[name].methods) + 1) * seeds for name in names)
     log.info("This takes %d runs of a few seconds each. If it is stopped, the same command goes on.", total)

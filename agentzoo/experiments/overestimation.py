@@ -3,17 +3,16 @@
 import json
 import logging
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from agentzoo.errors import AgentZooError, require_extra
+from agentzoo.errors import require_extra
 from agentzoo.experiments.estimators import APPROXIMATIONS, bias_under_normal_errors
 from agentzoo.experiments.logged import RESULTS, rows_of_run
 from agentzoo.experiments.simulation import Simulation
 from agentzoo.progress import progress_bar
-from agentzoo.zoo.files import write_file
+from agentzoo.zoo.files import require_vacant, write_file
 
 log = logging.getLogger(__name__)
 
@@ -87,9 +86,7 @@ def study(
     require_extra("A study", "plots", "matplotlib")
     from agentzoo.experiments import figures
 
-    folder = Path(out).expanduser()
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise AgentZooError(f"{folder} is in use. Give --out a new or empty folder.")
+    folder = require_vacant(out)
     folder.mkdir(parents=True, exist_ok=True)
 
     rng = np.random.default_rng(seed)

@@ -21,7 +21,7 @@ from agentzoo.training.hardware import choose_hardware
 from agentzoo.training.metrics import Callback
 from agentzoo.training.planning import Plan, find_recipe, make_plan, read_trusted_recipe
 from agentzoo.training.trackers import require_tensorboard
-from agentzoo.zoo.files import LOCK, SCRATCH_PREFIX, sole_writer
+from agentzoo.zoo.files import require_vacant, sole_writer
 
 RecipeName = str | os.PathLike[str]
 
@@ -107,10 +107,7 @@ def workers_for(recipes: Collection[Recipe]) -> int:
 @contextmanager
 def claimed(out: str | os.PathLike[str], marker: str) -> Iterator[Path]:
     """Hold `out`, which must be new, empty, or an earlier experiment's and so hold the file `marker`."""
-    folder = Path(out).expanduser().absolute()
-    empty = folder.is_dir() and all(path.name.startswith((LOCK, SCRATCH_PREFIX)) for path in folder.iterdir())
-    if folder.exists() and not empty and not (folder / marker).exists():
-        raise AgentZooError(f"{out} is in use: it holds no {marker}. Give --out a new or empty folder.")
+    folder = require_vacant(out, marker)
     folder.mkdir(parents=True, exist_ok=True)
     with sole_writer(folder):
         yield folder

@@ -3,8 +3,8 @@
 import functools
 import logging
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -21,7 +21,7 @@ from agentzoo.experiments.records import describe, flatten, without_seed
 from agentzoo.experiments.setups import MAX_RUNS, RecipeName, Setup, claimed, read_tables, workers_for
 from agentzoo.experiments.sweeping import Workers, run_sweep
 from agentzoo.lazy import heavy_imports
-from agentzoo.progress import progress_bar
+from agentzoo.progress import hushed, progress_bar
 from agentzoo.registry import Count, Recipe, Settings, Size, merge, validate
 from agentzoo.registry.recipes import nest
 from agentzoo.training.metrics import Callback
@@ -107,7 +107,7 @@ def tune(
             _require_score(extreme, score)
         ranges[key] = span.suiting(without_seed(extreme).get(key))
     pool = LocalPool(request.workers or workers_for([plan.recipe]))
-    with claimed(out, JOURNAL) as folder, closing(pool), _quiet_optuna():
+    with claimed(out, JOURNAL) as folder, closing(pool), hushed("optuna"):
         study = Study(folder, setup, tables, ranges, score, request.seed, prune)
         terms = {f"the range of {key}": str(one) for key, one in given.items()}
         study.require_terms(without_seed(plan.recipe) | terms | {"score": score, "seed": request.seed})
@@ -144,15 +144,3 @@ def _require_score(recipe: Recipe, score: str) -> None:
     key = "every" if score == "curve" else "final_episodes"
     if not getattr(recipe.evaluation, key):
         raise SettingsError(f"With evaluation.{key} = 0 a trial has no score. Set it above 0.")
-
-
-@contextmanager
-def _quiet_optuna() -> Iterator[None]:
-    import optuna
-
-    before = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    try:
-        yield
-    finally:
-        optuna.logging.set_verbosity(before)

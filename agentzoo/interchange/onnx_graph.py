@@ -3,8 +3,6 @@
 import logging
 import math
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +11,7 @@ from agentzoo.environments.spaces import action_bounds
 from agentzoo.errors import AgentZooError
 from agentzoo.policies import Agent, Policy
 from agentzoo.policies.memory import REWARD
+from agentzoo.progress import hushed
 from agentzoo.zoo.spaces import Leaf
 
 OPSET = 18
@@ -71,19 +70,6 @@ def _choices(leaf: Leaf, indices: Tensor) -> Tensor:
     return steps % torch.tensor(leaf.counts) + torch.tensor(leaf.starts)
 
 
-@contextmanager
-def _quiet_exporter() -> Iterator[None]:
-    """It reports on its own internals, and on optional packages that play no part here."""
-    logger = logging.getLogger("torch.onnx")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logger.setLevel(level)
-
-
 def onnx_model(agent: Agent) -> bytes:
     leaves, batch = agent.policy.spaces.observation, torch.export.Dim("batch")
     # Two rows, since the exporter takes a size of 1 for a constant.
@@ -96,7 +82,8 @@ def onnx_model(agent: Agent) -> bytes:
     }
     given = [name for name, example in optional.items() if example is not None]
     try:
-        with _quiet_exporter():
+        # The exporter reports on its own internals, and on optional packages that play no part here.
+        with hushed("torch.onnx", logging.ERROR), warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(
                 EndToEnd(agent.policy).eval(),
                 (examples, *optional.values()),

@@ -10,6 +10,7 @@ from string import Template
 from agentzoo.environments.opening import known_ids
 from agentzoo.errors import AgentZooError, UnknownNameError
 from agentzoo.registry import API_VERSION, Spec, registry
+from agentzoo.zoo.files import require_vacant
 
 TEMPLATES = Path(__file__).parent / "templates"
 # By kind, the options with which `train` uses the new plugin.
@@ -33,9 +34,7 @@ def new_plugin(name: str, kind: str, out: str | os.PathLike[str]) -> Path:
     taken = any((spec.kind, spec.name) == (kind, name) for spec in registry().all(Spec))
     if taken or importlib.util.find_spec(module) or (kind == "environment" and f"{name}-v0" in known_ids()):
         raise AgentZooError(f"The name {name} is taken by something that is installed. Choose another.")
-    folder = Path(out).expanduser()
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise AgentZooError(f"{folder} already holds something. Give --out a new or empty folder.")
+    folder = require_vacant(out)
     fields = {
         "name": name,
         "kind": kind,

@@ -18,7 +18,7 @@ import cloudpickle  # type: ignore[import-untyped]
 import torch
 from torch import Tensor
 
-from agentzoo.environments.workers import CLOSING_SECONDS, Worker, ask
+from agentzoo.environments.workers import Worker, ask, sendable, stop_all
 from agentzoo.errors import AgentZooError, TrainingError
 from agentzoo.learning import Algorithm, require_memory
 from agentzoo.training.hardware import torch_set_up
@@ -40,17 +40,6 @@ class Spell(NamedTuple):
     updates: int
     finished: list[tuple[float, int]]
     metrics: dict[str, float]
-
-
-def sendable(plan: Plan, setting: str) -> bytes:
-    """The plan, for other processes. `setting` is the one that asks for them."""
-    try:
-        return cloudpickle.dumps(plan)
-    except Exception as error:
-        raise AgentZooError(
-            f"This environment cannot be sent to worker processes ({error}). "
-            f"Open files and connections inside the function that makes it, or set {setting}=0."
-        ) from error
 
 
 @contextlib.contextmanager
@@ -85,10 +74,10 @@ class Team:
         require_memory(self.size * BYTES_PER_WORKER, f"A team of {self.size} workers", "algo.workers")
         self._sent_plan = sendable(plan, "algo.workers")
         self._workers: list[Worker] = []
-        weakref.finalize(self, _stop, self._workers)
+        weakref.finalize(self, stop_all, self._workers)
 
     def close(self) -> None:
-        _stop(self._workers)
+        stop_all(self._workers)
 
     def advance(self) -> None:
         try:
@@ -126,14 +115,6 @@ class Team:
             trainer.collector.finished += spell.finished
         for tensor, shared in zip(_state(trainer.algorithm), self._shared, strict=True):
             tensor.copy_(shared)
-
-
-def _stop(workers: list[Worker]) -> None:
-    for worker in workers:
-        worker.hang_up()
-    deadline = time.monotonic() + CLOSING_SECONDS
-    while workers:
-        workers.pop().stop(deadline)
 
 
 class Member:

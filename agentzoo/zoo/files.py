@@ -86,6 +86,16 @@ def sole_writer(folder: Path) -> Iterator[None]:
         lock.release()
 
 
+def require_vacant(out: str | os.PathLike[str], marker: str = "") -> Path:
+    """`out` as a folder to write into: new, empty, or one whose `marker` shows it to hold the same work."""
+    folder = Path(out).expanduser().absolute()
+    empty = folder.is_dir() and all(path.name.startswith((LOCK, SCRATCH_PREFIX)) for path in folder.iterdir())
+    if folder.exists() and not empty and not (marker and (folder / marker).exists()):
+        lacking = f": it holds no {marker}" * bool(marker)
+        raise AgentZooError(f"{out} is in use{lacking}. Give --out a new or empty folder.")
+    return folder
+
+
 def require_unused(out: str | os.PathLike[str]) -> Path:
     """`out` as a folder that `write_folder` can replace with nothing lost."""
     folder = Path(out).expanduser().resolve()

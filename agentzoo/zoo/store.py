@@ -10,8 +10,8 @@ from pathlib import Path
 from agentzoo.errors import AgentZooError, UnknownNameError
 from agentzoo.zoo import catalogue, pulled
 from agentzoo.zoo.files import home, locked, require_unused, write_folder
-from agentzoo.zoo.folder import read_files
-from agentzoo.zoo.manifest import MANIFEST, read_manifest
+from agentzoo.zoo.folder import read_files, read_weights
+from agentzoo.zoo.manifest import MANIFEST, Manifest, read_manifest
 from agentzoo.zoo.references import Reference
 
 RUN_FILE = "run.json"
@@ -54,6 +54,14 @@ def locate(agent: AgentName, *, update: bool = False, weights: bool = True) -> L
         for notice in origin.notices:
             log.warning("Note: %s", notice)
     return Located(os.fspath(agent), folder)
+
+
+def checked_manifest(folder: Path) -> Manifest:
+    """So that a score is shown only if the weights beside it are the ones that earned it."""
+    manifest = read_manifest(folder)
+    if not catalogue.pointer_in(folder):
+        read_weights(folder, manifest)
+    return manifest
 
 
 def _folder_of(agent: AgentName, update: bool) -> Path:

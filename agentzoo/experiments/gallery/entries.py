@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from agentzoo.experiments.gallery.standing import Mark, Standing, standing_of
-from agentzoo.zoo import Manifest, catalogue, locate, read_manifest
+from agentzoo.zoo import Manifest, catalogue, locate
 from agentzoo.zoo.cards import terms
 from agentzoo.zoo.curves import render_curve
-from agentzoo.zoo.folder import read_weights
-from agentzoo.zoo.store import AgentName
+from agentzoo.zoo.store import AgentName, checked_manifest
 
 
 class Row(NamedTuple):
@@ -32,9 +31,7 @@ class Entry:
     @classmethod
     def of(cls, agent: AgentName) -> "Entry":
         found = locate(agent, weights=False)
-        manifest = read_manifest(found.path)
-        if not catalogue.pointer_in(found.path):
-            read_weights(found.path, manifest)  # its score is shown only if these are the weights that earned it
+        manifest = checked_manifest(found.path)
         claimed = catalogue.agents().get(found.name) != found.path
         return cls(found.name, manifest, claimed, standing_of(found.path, manifest))
 

@@ -4,8 +4,7 @@ import base64
 import hashlib
 import logging
 import os
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
@@ -18,7 +17,7 @@ from agentzoo.errors import AgentZooError
 from agentzoo.evaluation import enjoy
 from agentzoo.experiments.gallery.entries import Entry
 from agentzoo.experiments.gallery.standing import figure, short_count
-from agentzoo.progress import progress_bar
+from agentzoo.progress import hushed, progress_bar
 from agentzoo.registry import Count, Settings, validate
 from agentzoo.zoo import catalogue
 from agentzoo.zoo.files import replacing, require_unused, slug
@@ -63,7 +62,7 @@ def gallery(
     if agents is not None and not named:
         raise AgentZooError("The list of agents is empty. Leave it out to show the catalogue.")
     without_clip = {}
-    with _only_warnings():
+    with hushed("agentzoo"):  # or every agent and every episode would announce itself
         entries = [Entry.of(agent) for agent in named or catalogue.agents()]
         if not named:  # games first, since they are the best to look at
             entries.sort(key=lambda entry: (not entry.manifest.spaces.images, entry.manifest.env.id))
@@ -80,18 +79,6 @@ def gallery(
                     log.warning("No clip of %s. %s", entry.address, without_clip[entry.address])
             (draft / PAGE).write_text(_render(request.title, entries), encoding="utf-8")
     return Gallery(folder / PAGE, [entry.address for entry in entries], without_clip)
-
-
-@contextmanager
-def _only_warnings() -> Iterator[None]:
-    """Or every agent and every episode would announce itself."""
-    logger = logging.getLogger("agentzoo")
-    level = logger.level
-    logger.setLevel(max(logger.getEffectiveLevel(), logging.WARNING))
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
 
 
 def _render(title: str, entries: list[Entry]) -> str:

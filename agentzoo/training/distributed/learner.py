@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import agentzoo
+from agentzoo.environments.workers import sendable
 from agentzoo.errors import IncompatibleError, SettingsError
 from agentzoo.learning import ReplayAlgorithm, SequenceAlgorithm, require_memory
 from agentzoo.registry import AlgorithmSpec, registry
@@ -17,7 +18,7 @@ from agentzoo.training.distributed.actor import Brief, Weights, ladder
 from agentzoo.training.distributed.cluster import LOCAL, connected, require_ray
 from agentzoo.training.distributed.fleet import Fleet
 from agentzoo.training.planning import Plan
-from agentzoo.training.team import BYTES_PER_WORKER, sendable
+from agentzoo.training.team import BYTES_PER_WORKER
 from agentzoo.training.trainer import Trainer
 
 log = logging.getLogger(__name__)

@@ -52,7 +52,7 @@ class MLP(Network):
     def forward(self, features: Tensor) -> Tensor:
         features = features.flatten(1)
         for depth, layer in enumerate(self.layers):
-            features = _in_shares(layer, features) if layer.in_features >= LONG_INPUT else layer(features)
+            features = _dense(layer, features)
             features = self.activation(self.norms[depth](features) if self.norms else features)
         return features
 
@@ -62,9 +62,10 @@ def _on_plain_cpu(tensor: Tensor) -> bool:
     return tensor.is_cpu and not (torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu"))
 
 
-def _in_shares(layer: Any, features: Tensor) -> Tensor:
-    """Each thread multiplies its own share of the inputs. MKL gains little from threads on so flat a product."""
-    if not _on_plain_cpu(features) or (shares := math.gcd(torch.get_num_threads(), layer.in_features)) == 1:
+def _dense(layer: Any, features: Tensor) -> Tensor:
+    """Of many inputs, each thread multiplies its own share. MKL gains little from threads on so flat a product."""
+    long = layer.in_features >= LONG_INPUT and _on_plain_cpu(features)
+    if not long or (shares := math.gcd(torch.get_num_threads(), layer.in_features)) == 1:
         return layer(features)
     products = torch.bmm(features.unflatten(1, (shares, -1)).transpose(0, 1), layer.weight.T.unflatten(0, (shares, -1)))
     return products.sum(0) + layer.bias
