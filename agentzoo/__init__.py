@@ -10,7 +10,7 @@ __version__ = "0.1.0"
 
 # OpenMP reads this once, as torch loads. Its idle threads otherwise spin for milliseconds, which makes an update ten
 # times slower whenever something else needs one of their cores.
-os.environ.setdefault("GOMP_SPINCOUNT", "30000")
+os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 if TYPE_CHECKING:
     from agentzoo.evaluation import enjoy as enjoy

@@ -65,7 +65,7 @@ class Turns:
 
 @contextmanager
 def without_ray(plan, device="cpu"):
-    hardware = choose_hardware(device, plan.recipe, plan.spaces)
+    hardware = choose_hardware(device, plan)
     with closing(plan.environment.make_copies(plan.recipe.env.copies)) as copies, torch_set_up(hardware, 0):
         learner = Learner(plan, hardware, copies)
         with closing(Turns(plan, learner)) as learner.fleet:

@@ -51,7 +51,7 @@ def fill(job):
     algo = {"name": "ddqn", "buffer_size": job["size"], "learning_starts": 0}
     tables = {"env": {"id": agent.manifest.env.id}, "algo": algo, "exploration": {"epsilon": 0.05}, "seed": 0}
     plan = make_plan(tables | {"network": agent.manifest.policy.network.model_dump()})
-    hardware = choose_hardware("cpu", plan.recipe, plan.spaces)
+    hardware = choose_hardware("cpu", plan)
     with torch_set_up(hardware, 0):
         trainer = Trainer(plan, hardware, plan.environment.make_copies(plan.recipe.env.copies), agent)
         collector, policy, replay = trainer.collector, trainer.policy, trainer.algorithm.replay

@@ -38,7 +38,7 @@ def speeds(algo: str, env: str, copies: int, explorations: list[str], turn: int,
         if name == "epsilon-greedy":
             tables["exploration"] |= {"epsilon": 0.1}
         plan = make_plan(tables)
-        hardware = choose_hardware("cpu", plan.recipe, plan.spaces)
+        hardware = choose_hardware("cpu", plan)
         with torch_set_up(hardware, 0):
             trainers.append(Trainer(plan, hardware, plan.environment.make_for_training(copies)))
     found: list[list[float]] = [[] for _ in trainers]

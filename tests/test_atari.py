@@ -132,14 +132,14 @@ def test_fine_tuning_keeps_network_settings_that_the_manifest_leaves_out(idler):
 
 
 def test_learning_a_step_late_loses_no_step_and_repeats():
-    settings = SMALL | {"env.copies": 2, "algo.learning_starts": 100, "algo.train_every": 4}
+    settings = SMALL | {"env.copies": 8, "algo.learning_starts": 16, "algo.train_every": 8}
     runs = [
-        agentzoo.train(algo="ddqn", env=BREAKOUT, steps=140, seed=0, settings=settings | saving, device="cpu")
+        agentzoo.train(algo="ddqn", env=BREAKOUT, steps=96, seed=0, settings=settings | saving, device="cpu")
         for saving in ({}, {"checkpoint.every": 30})
     ]
     assert [run.updates for run in runs] == [10, 10]
     assert len({(run.last_agent / "model.safetensors").read_bytes() for run in runs}) == 1
-    assert agentzoo.resume(runs[1].run, steps=160).updates == 15
+    assert agentzoo.resume(runs[1].run, steps=136).updates == 15
 
 
 def test_reduced_precision_learns_float32_weights():

@@ -103,7 +103,7 @@ def test_a_resumed_run_equals_an_unbroken_one():
 def test_an_update_never_waits_for_the_device(algo, env):
     settings = {"name": algo, "learning_starts": 50, "priority_exponent": 0.5, "buffer_size": 1000}
     plan = make_plan({"algo": settings, "env": {"id": env, "copies": 2}})
-    trainer = Trainer(plan, choose_hardware("cuda", plan.recipe, plan.spaces), plan.environment.make_copies(2))
+    trainer = Trainer(plan, choose_hardware("cuda", plan), plan.environment.make_copies(2))
     while not trainer.algorithm.updates:
         trainer.advance()
     torch.cuda.set_sync_debug_mode("error")

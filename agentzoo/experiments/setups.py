@@ -72,7 +72,7 @@ class Setup:
         if self.on_cluster and plan.recipe.actors.count:
             raise SettingsError("A run of a sweep on Ray cannot have actors of its own. Add: --set actors.count=0")
         if not (self.on_cluster and self.device == "cuda"):  # the nodes may have what this machine lacks
-            choose_hardware(self.device, plan.recipe, plan.spaces)
+            choose_hardware(self.device, plan)
         return plan
 
     def job(self, recipe: Recipe, seed: int, folder: Path, callbacks: Sequence[Callback] = ()) -> Job:

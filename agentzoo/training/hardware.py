@@ -11,12 +11,13 @@ import torch
 
 from agentzoo.environments import usable_cores
 from agentzoo.errors import SettingsError
+from agentzoo.learning import ReplayAlgorithm
 from agentzoo.policies.threads import MAX_DEFAULT_LANES, MAX_DEFAULT_THREADS, default_threads, torch_threads
-from agentzoo.registry import Recipe
+from agentzoo.training.planning import Plan
 from agentzoo.training.run_folder import Hardware
-from agentzoo.zoo.spaces import Spaces
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+MANY_COPIES = 8  # whose step is worth a core of its own
 
 
 def describe(hardware: Hardware) -> str:
@@ -39,9 +40,14 @@ def _gains_from_bfloat16(device: str) -> bool:
     return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def choose_hardware(device: str, recipe: Recipe, spaces: Spaces, earlier: Hardware | None = None) -> Hardware:
+def overlap_pays(plan: Plan, device: str) -> bool:
+    """Whether to learn from one step while other threads play the next. Replay does not mind the delay."""
+    return issubclass(plan.algorithm, ReplayAlgorithm) and (device != "cpu" or plan.recipe.env.copies >= MANY_COPIES)
+
+
+def choose_hardware(device: str, plan: Plan, earlier: Hardware | None = None) -> Hardware:
     """A resumed run keeps its `earlier` choices as far as this machine allows."""
-    device = str(device)  # a `torch.device` will do
+    device, recipe, spaces = str(device), plan.recipe, plan.spaces  # a `torch.device` will do
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
         raise SettingsError(f"Unknown device {device!r}. Choose from: auto, cpu, cuda, cuda:N.")
     if device == "auto":
@@ -49,6 +55,8 @@ def choose_hardware(device: str, recipe: Recipe, spaces: Spaces, earlier: Hardwa
     if not _is_present(device):
         raise SettingsError(f"torch {torch.__version__} finds no {device} device here. Use: --device cpu")
     most = MAX_DEFAULT_THREADS if device == "cpu" else MAX_DEFAULT_LANES  # beside a GPU they only evaluate
+    if device == "cpu" and plan.environment.steps_in_threads and overlap_pays(plan, device):
+        most = min(most, max(usable_cores() - 1, 1))  # the emulators get a core
     threads = recipe.threads or (min(earlier.threads, usable_cores()) if earlier else default_threads(spaces, most))
     precision = recipe.precision
     if precision == "auto":

@@ -82,7 +82,7 @@ def train(
     if start:
         tables = merge(inherited_tables(start, tables), tables)
     plan = make_plan(tables, factory, f"{source}, with the options given" if source and overrides else source)
-    hardware = choose_hardware(device, plan.recipe, plan.spaces)
+    hardware = choose_hardware(device, plan)
     name = slug(f"{plan.recipe.algo.name}-{plan.recipe.env.id}")
     if source and source in catalogue.recipes().values() and not {"algo.name", "env.id"} & options.keys():
         name = source.parent.name
@@ -148,7 +148,7 @@ def resume(
             raise AgentZooError(f"{folder.path} keeps no checkpoint of the agent that it fine-tunes. Start it again.")
         if changes and plan.recipe.steps <= reached:
             raise AgentZooError(f"This run is already at step {reached:,}. Give --steps a total above that.")
-        hardware = choose_hardware(device, plan.recipe, plan.spaces, record.hardware)
+        hardware = choose_hardware(device, plan, record.hardware)
         record = record.model_copy(update={"hardware": hardware, "changes": record.changes + changes, "outcome": None})
         log.info(
             "Resuming %s at step %s of %s, on %s.",

@@ -8,10 +8,11 @@ import torch
 from agentzoo.environments import Copies
 from agentzoo.errors import IncompatibleError, TrainingError
 from agentzoo.evaluation.episodes import Purpose
-from agentzoo.learning import Algorithm, Context, Exploration, ReplayAlgorithm, Schedule, Stateful, Transitions
+from agentzoo.learning import Algorithm, Context, Exploration, Schedule, Stateful, Transitions
 from agentzoo.policies import Agent
 from agentzoo.registry import ExplorationSpec, registry
 from agentzoo.training.collector import Collector
+from agentzoo.training.hardware import overlap_pays
 from agentzoo.training.keeper import Keeper
 from agentzoo.training.planning import Plan
 from agentzoo.training.run_folder import Hardware
@@ -72,8 +73,7 @@ class Trainer(Stateful):
         self.keeper = Keeper(self.algorithm, recipe.average_steps)
         self.team = Team(plan, self) if self.algorithm.workers else None
         self.fine_tuning = start is not None  # an agent that can play already gathers its own first experience
-        # It learns from one step while other threads play the next. Replay does not mind the delay.
-        self._overlaps = copies.steps_in_background and isinstance(self.algorithm, ReplayAlgorithm)
+        self._overlaps = copies.steps_in_background and overlap_pays(plan, hardware.device)
         self._unlearnt: Transitions | None = None
 
     def advance(self) -> None:
