@@ -146,7 +146,7 @@ class Peers:
 
 
 @click.group(chain=True, invoke_without_command=True, help=__doc__)
-@click.option("--peers", type=Path, default=HERE / ".peers", help="The peers' virtual environment; made if absent.")
+@click.option("--peers", type=Path, default=HERE / ".peers", help="Their virtual environment, or benchmarks/.peers.")
 @click.pass_context
 def main(context, peers):
     context.obj = Peers(peers)
@@ -166,7 +166,7 @@ limit_option = click.option("--limit", default=5.0, show_default=True, help="Sto
 @main.command()
 @rounds_option
 @limit_option
-@click.option("--only", multiple=True, help="A recipe's name, such as dqn-cartpole.")
+@click.option("--only", multiple=True, type=click.Choice(sorted(path.stem for path in HERE.glob("recipes/*.toml"))))
 @click.pass_obj
 def same_work(peers, rounds, limit, only):
     """Whole processes on equal networks, batches and updates."""

@@ -27,6 +27,7 @@ def main(run, name, description, seeds_tried, episodes, also, also_episodes):
     agent = agentzoo.load(run)
     files = read_files(agent.path)
     weights, recipe = {file: files[file] for file in agent.manifest.sha256}, files[RECIPE].decode()
+    recipe = recipe.replace("final_episodes = 0\n", f"final_episodes = {episodes}\n")  # so that a repeat is scored
     if len(weights[WEIGHTS]) > HALVE_FROM_BYTES:
         tensors = agent.policy.state_dict().items()
         weights[WEIGHTS] = serialise(

@@ -32,6 +32,7 @@ TEXT = """# The agents
 
 - **Score** is the mean return of episodes that played no part in choosing the weights: under the `nature`
   [protocol](evaluation.md#protocols) on Atari, and with greedy actions elsewhere. `agentzoo verify NAME` tests it.
+- **Of human** places a score on a scale where random play is 0% and a person's 100%.
 - **Steps** is when the weights were taken. Each card gives the run's whole length, its hardware, the seeds tried, and
   where the recipe goes beyond its paper's. Most do, so the table compares agents, not algorithms.
 - **Reference** is the published score of the same algorithm or, failing that, of its nearest relative, with its

@@ -142,6 +142,14 @@ def test_learning_a_step_late_loses_no_step_and_repeats():
     assert agentzoo.resume(runs[1].run, steps=136).updates == 15
 
 
+def test_act_refuses_frames_that_are_already_scaled():
+    agent = agentzoo.load("ddqn-breakout")
+    observation, _ = agent.make_env().reset(seed=0)
+    assert agent.act(observation.astype(float)) == agent.act(observation)
+    with pytest.raises(agentzoo.AgentZooError, match="0 to 255"):
+        agent.act(observation / 255)
+
+
 def test_reduced_precision_learns_float32_weights():
     run = agentzoo.train(algo="ddqn", env=BREAKOUT, steps=140, settings=SMALL | {"precision": "bfloat16"}, device="cpu")
     weights = safetensors.torch.load_file(run.agent / "model.safetensors")

@@ -41,7 +41,7 @@ def list_agents(recipes: bool, pulled: bool) -> Report:
             recipe = read_recipe(path)
             entries.setdefault(name, (recipe["algo"]["name"], recipe["env"]["id"], None))
     rows = [(name, *entry) for name, entry in sorted(entries.items())]
-    shown = [(*(cell or "-" for cell in row[:3]), "-" if row[3] is None else f"{row[3]:.1f}") for row in rows]
+    shown = [(*(cell or "-" for cell in row[:3]), "-" if row[3] is None else f"{row[3]:.4g}") for row in rows]
     data = [dict(zip(("name", "algorithm", "env", "mean"), row, strict=True)) for row in rows]
     return Report(data, table([("NAME", "ALGORITHM", "ENVIRONMENT", "MEAN RETURN"), *shown]))
 

@@ -133,7 +133,9 @@ def tune(recipe: str | None, **options: Any) -> Report:
     lines = [table(rows)]
     if result.fresh:
         lines += ["", "On fresh seeds:", _describe(result.fresh)]
-        if max(result.fresh.rows, key=lambda row: row.mean).name == "untuned":
+        if any(gain.verdict == "too few seeds" for gain in result.fresh.improvements):
+            lines.append("For a verdict, give the same command with --fresh-seeds 5 or more.")
+        elif max(result.fresh.rows, key=lambda row: row.mean).name == "untuned":
             lines.append("The best trial has not beaten the recipe that you gave. Keep that, or add --trials.")
     return Report(result, "\n".join(lines))
 

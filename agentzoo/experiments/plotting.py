@@ -64,7 +64,7 @@ def plot(
             hold = x == "seconds" and not unfinished
             curve = combine(group.name, group.env, metric, series, band, request.smooth, hold) if series else None
             if curve is None:
-                cause = "no stretch that all its runs cover" if series else f"not logged it by {x}"
+                cause = "no stretch that all its runs cover" if series else f"logged none against {x}"
                 log.warning("%s is left out of %s: it has %s.", group.title, metric, cause)
                 continue
             curves.append(curve)

@@ -117,6 +117,8 @@ class Agent:
         shape = spaces.observation[0].shape if spaces.images else (sum(leaf.size for leaf in spaces.observation),)
         if packed.shape[1:] != shape:
             raise IncompatibleError(f"{expected}, not one of shape {packed.shape[1:]}.")
+        if spaces.images and not spaces.observation[0].path and not np.array_equal(packed[0], observation):
+            raise IncompatibleError(f"{expected}: pixels are whole numbers from 0 to 255, not yet scaled.")
         if not spaces.images and not np.isfinite(packed).all():
             raise IncompatibleError("The observation is not finite, so the agent cannot act on it.")
         return packed

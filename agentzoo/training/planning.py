@@ -149,7 +149,12 @@ def _require_outline(given: Mapping[str, Any], source: object) -> None:
 
 def _require_fitting_actions(spec: AlgorithmSpec, spaces: Spaces, env_id: str) -> None:
     if spaces.action_kind not in spec.actions:
-        fitting = [other.name for other in registry().all(AlgorithmSpec) if spaces.action_kind in other.actions]
+        countable = all(leaf.type == "discrete" for leaf in spaces.observation)
+        fitting = [
+            other.name
+            for other, algorithm in registry().loadable(AlgorithmSpec)
+            if spaces.action_kind in other.actions and (countable or not getattr(algorithm, "counts_visits", False))
+        ]
         raise IncompatibleError(
             f"{spec.name} needs {' or '.join(spec.actions)} actions, but those of {env_id} are {spaces.action_kind}. "
             f"Use one of: {', '.join(fitting)}."

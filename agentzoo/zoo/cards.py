@@ -11,6 +11,7 @@ from agentzoo.zoo.manifest import CURVE, RECIPE, VIDEO, Manifest, Origin, Protoc
 from agentzoo.zoo.references import Reference
 
 RECIPE_TABLES = {"algo": "Algorithm", "network": "Network", "exploration": "Exploration", "env": "Environment"}
+CHANGED = "That uses the final settings throughout. This run changed some on its way, so a repeat may differ."
 
 
 def plain(text: object) -> str:
@@ -112,16 +113,17 @@ def _commands(manifest: Manifest, address: str, has_recipe: bool) -> list[str]:
         f"The agent is only data, so opening it runs none of its author's code. {where}:",
         "```sh\n" + "\n".join(lines) + "\n```",
         *(["To train it again from its recipe:", "```sh\n" + "\n".join(training) + "\n```"] if has_recipe else []),
+        CHANGED * bool(has_recipe and manifest.provenance and manifest.provenance.changes),
     ]
 
 
 def _training(provenance: Provenance, has_curve: bool) -> list[str]:
-    minutes = provenance.seconds / 60
+    seconds = provenance.seconds
     facts = {
         "Fine-tuned from": provenance.started_from,
         "Steps": f"{provenance.steps:,}, in a run of {provenance.run_steps:,}",
         "Updates in the run": f"{provenance.updates:,}",
-        "Wall time": f"{minutes:.0f} minutes" if minutes >= 3 else f"{provenance.seconds:.0f} seconds",
+        "Wall time": f"{seconds / 60:.0f} minutes" if seconds >= 180 else f"{seconds:.{int(seconds < 2)}f} seconds",
         "Hardware": provenance.hardware,
         "Seed": f"{provenance.seed} ({provenance.seeds_tried} tried)",
         "Versions": ", ".join(f"{package} {version}" for package, version in provenance.versions.items()),

@@ -91,7 +91,7 @@ def require_vacant(out: str | os.PathLike[str], marker: str = "") -> Path:
     folder = Path(out).expanduser().absolute()
     empty = folder.is_dir() and all(path.name.startswith((LOCK, SCRATCH_PREFIX)) for path in folder.iterdir())
     if folder.exists() and not empty and not (marker and (folder / marker).exists()):
-        lacking = f": it holds no {marker}" * bool(marker)
+        lacking = f": it holds no {marker}" * bool(marker and folder.is_dir())
         raise AgentZooError(f"{out} is in use{lacking}. Give --out a new or empty folder.")
     return folder
 
