@@ -26,6 +26,7 @@ EVERYTHING = {
         ("ddqn", "Taxi-v4", EVERYTHING | {"algo.dueling": True, "env.action_mask": "action_mask"}),
         ("dqn-2013", "CartPole-v1", {"algo.optimiser": "rmsprop", "algo.optimiser_epsilon": 0.01}),
         ("ddpg", "Pendulum-v1", EVERYTHING),
+        ("ddpg", "Pendulum-v1", {"threads": 2, "network.hidden": [40, 30]}),
     ],
 )
 def test_training_gives_the_same_bits_with_and_without(monkeypatch, algo, env, settings):

@@ -72,12 +72,14 @@ def clipped_surrogate(log_probability: Tensor, old_log_probability: Tensor, adva
 
 def huber(value: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
     """The mean loss that is quadratic for errors up to 1 and linear beyond."""
-    if weight is None:
-        return functional.huber_loss(value, target)
-    return (weight * functional.huber_loss(value, target, reduction="none")).mean()
+    return _mean(functional.huber_loss(value, target, reduction="none"), weight)
 
 
 def squared_error(value: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor:
-    if weight is None:
-        return functional.mse_loss(value, target)
-    return (weight * functional.mse_loss(value, target, reduction="none")).mean()
+    return _mean(functional.mse_loss(value, target, reduction="none"), weight)
+
+
+def _mean(each: Tensor, weight: Tensor | None) -> Tensor:
+    """As a dot product, which on so few numbers takes a fraction of the time of `mean`."""
+    each = (each if weight is None else weight * each).flatten()
+    return torch.dot(each, torch.ones_like(each) / len(each))

@@ -12,9 +12,8 @@ from torch import Tensor, nn
 
 from agentzoo.learning.schedules import ScheduledAmount
 from agentzoo.learning.state import Stateful
+from agentzoo.policies import CACHE_LINE
 from agentzoo.registry import ADJUSTABLE, Amount, Positive, Settings
-
-ALIGNMENT = 16  # floats in a cache line
 
 
 class OptimiserSettings(Settings):
@@ -29,7 +28,7 @@ class OptimiserSettings(Settings):
 
 
 def _padded_size(tensor: Tensor) -> int:
-    return -(-tensor.numel() // ALIGNMENT) * ALIGNMENT
+    return -(-tensor.numel() // CACHE_LINE) * CACHE_LINE
 
 
 def _views(flat: Tensor, parameters: list[nn.Parameter]) -> list[Tensor]:

@@ -7,6 +7,8 @@ from torch import nn
 
 from agentzoo.registry import NetworkSpec, Part, Positive, Settings, registry, validate
 
+CACHE_LINE = 16  # floats
+
 
 class NetworkSettings(Settings):
     normalise: bool = Field(False, description="standardise observations by their running mean and variance")

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from agentzoo.errors import IncompatibleError
-from agentzoo.policies import Network, NetworkSettings, float_pixels
+from agentzoo.policies import CACHE_LINE, Network, NetworkSettings, float_pixels
 from agentzoo.registry import Amount, Size
 from agentzoo_plugins.networks.patches import Layer, convolve_distinct
 
@@ -51,10 +51,20 @@ class MLP(Network):
 
     def forward(self, features: Tensor) -> Tensor:
         features = features.flatten(1)
+        if self._quicker_transposed(features):
+            columns = features.T.contiguous()
+            for layer in self.layers:
+                columns = self.activation(torch.addmm(layer.bias.unsqueeze(1), layer.weight, columns))
+            return columns.T
         for depth, layer in enumerate(self.layers):
             features = _dense(layer, features)
             features = self.activation(self.norms[depth](features) if self.norms else features)
         return features
+
+    def _quicker_transposed(self, features: Tensor) -> bool:
+        """Threads get in each other's way on rows that end within a cache line, as the common width of 300 does."""
+        ragged = any(width % CACHE_LINE for width in self.settings.hidden) and not self.norms
+        return ragged and _on_plain_cpu(features) and torch.get_num_threads() > 1 and len(features) % CACHE_LINE == 0
 
 
 def _on_plain_cpu(tensor: Tensor) -> bool:
