@@ -33,8 +33,9 @@ TEXT = """# The agents
 - **Score** is the mean return of episodes that played no part in choosing the weights: under the `nature`
   [protocol](evaluation.md#protocols) on Atari, and with greedy actions elsewhere. `agentzoo verify NAME` tests it.
 - **Of human** places a score on a scale where random play is 0% and a person's 100%.
-- **Steps** is when the weights were taken. Each card gives the run's whole length, its hardware, the seeds tried, and
-  where the recipe goes beyond its paper's. Most do, so the table compares agents, not algorithms.
+- **Steps** is when the weights were taken, with the steps of any agent that they were fine-tuned from. Each card gives
+  the run's whole length, its hardware, the seeds tried, and where the recipe goes beyond its paper's. Most do, so the
+  table compares agents, not algorithms.
 - **Reference** is the published score of the same algorithm or, failing that, of its nearest relative, with its
   training steps. For a tabular task it is the exact mean return of value iteration's policy, at a discount of 0.99. A
   task with changed rules has none.
@@ -68,7 +69,7 @@ def _row(manifest, standing):
     return (
         f"[{manifest.name}](../model_cards/{manifest.name}/README.md)",
         score.env,
-        short_count(manifest.provenance.steps),
+        short_count(manifest.provenance.total.steps),
         mean,
         " to ".join(figure(end, score.mean) for end in score.ci95),
         against,

@@ -65,6 +65,12 @@ def test_commands_use_the_agents_address(manifest, address, playing, training):
     assert "agentzoo train" not in render_card(manifest, None, address)
 
 
+@pytest.mark.parametrize(("address", "start"), [("", "STARTING_AGENT"), ("a/b", "STARTING_AGENT"), ("late", "early")])
+def test_only_the_catalogue_knows_where_a_starting_agent_is(manifest, address, start):
+    tuned = manifest.model_copy(update={"provenance": manifest.provenance.model_copy(update={"started_from": "early"})})
+    assert f" --init {start}\n" in render_card(tuned, 'algo = "ddqn"', address)
+
+
 def test_the_recipe_is_summarised_without_what_is_switched_off(manifest):
     recipe = """
     algo = { name = "ddqn", buffer_size = 100000, dueling = true, shared_bias = false }

@@ -56,7 +56,7 @@ def test_a_manifest_without_the_optional_fields_is_read(files):
     manifest = json.loads(files["config.json"])
     for table, key in ((manifest, "objective"), (manifest, "licence"), (manifest["results"][0], "value")):
         del table[key]
-    del manifest["provenance"]["started_from"]
+    del manifest["provenance"]["started_from"], manifest["provenance"]["earlier"]
     write(files, manifest)
     assert read_manifest(FOLDER).objective is None
 

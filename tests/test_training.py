@@ -166,6 +166,15 @@ def test_fine_tuning_starts_from_the_agents_weights_and_critic(pendulum_run):
     assert tuned.updates and after.manifest.provenance.started_from == "ddpg-pendulum-v1"
 
 
+def test_steps_add_up_over_generations_of_fine_tuning(cartpole_run):
+    child = agentzoo.train(init=cartpole_run.last_agent, steps=200, settings=QUIET)
+    grandchild = agentzoo.train(init=child.last_agent, steps=100, settings=QUIET)
+    grandchild = agentzoo.resume(grandchild.run, steps=300)
+    total = f"{cartpole_run.steps + child.steps + grandchild.steps:,} steps"
+    assert f"With the earlier training: {total} and " in (grandchild.last_agent / "README.md").read_text()
+    assert "earlier training" not in (cartpole_run.last_agent / "README.md").read_text()
+
+
 def test_fine_tuning_keeps_an_imports_credit_and_licence(cartpole_run):
     path = shutil.copytree(cartpole_run.agent, Path("imported")) / "config.json"
     origin = {"tool": "Other", "source": "someone/agent", "licence": "apache-2.0"}

@@ -87,7 +87,7 @@ def info(agent: str) -> Report:
         *((f"Score ({score.protocol.name})", describe_score(score)) for score in manifest.results),
     ]
     if trained := manifest.provenance:
-        rows.append(("Training", f"{trained.steps:,} steps, seed {trained.seed}, on {trained.hardware}"))
+        rows.append(("Training", f"{trained.total.steps:,} steps, seed {trained.seed}, on {trained.hardware}"))
     if origin := manifest.origin:
         rows.append(("Origin", f"{origin.source}, trained with {origin.tool}"))
     if manifest.stated_licence:

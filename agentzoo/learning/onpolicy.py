@@ -98,7 +98,8 @@ class OnPolicyAlgorithm(Algorithm):
         self.latest |= {name: torch.tensor(number) for name, number in metrics.items()}
 
     def metrics(self, step: int) -> dict[str, float]:
-        return {name: tensor.item() for name, tensor in self.latest.items()} | {"lr": self.settings.lr(step)}
+        rates = {"lr": self.settings.lr(step), "critic_lr": self.settings.critic_lr(step)}
+        return {name: tensor.item() for name, tensor in self.latest.items()} | rates
 
 
 class RolloutSettings(OnPolicySettings):

@@ -103,8 +103,10 @@ def train(
                 )
             record = RunRecord(name=name, hardware=hardware)
             if start:
+                parent = start.manifest
+                earlier = parent.provenance and parent.provenance.total
                 record = record.model_copy(
-                    update={"started_from": start.manifest.name, "origin": start.manifest.origin}
+                    update={"started_from": parent.name, "earlier": earlier, "origin": parent.origin}
                 )
             return _run(Loop(plan, trainer, folder, record, progress), callbacks, tensorboard, address)
 

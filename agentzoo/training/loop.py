@@ -226,6 +226,7 @@ class Loop:
             versions=self._versions,
             changes=self.record.changes,
             started_from=self.record.started_from,
+            earlier=self.record.earlier,
             curve=curve[:: -1 - len(curve) // LONGEST_CURVE][::-1],
         )
         manifest = Manifest(

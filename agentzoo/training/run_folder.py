@@ -13,7 +13,7 @@ from agentzoo.errors import AgentZooError
 from agentzoo.registry import Count, Recipe, Settings, Size, validate
 from agentzoo.registry.recipes import Precision
 from agentzoo.zoo.files import LOCK, slug, write_file
-from agentzoo.zoo.manifest import RECIPE, Change, Origin, read_versioned
+from agentzoo.zoo.manifest import RECIPE, Change, Effort, Origin, read_versioned
 from agentzoo.zoo.store import BEST, LAST, RUN_FILE
 
 RUN_FORMAT_VERSION = 1
@@ -53,6 +53,7 @@ class RunRecord(Settings):
     name: str
     hardware: Hardware
     started_from: str = ""  # the agent that is being fine-tuned
+    earlier: Effort | None = None  # the training behind it
     origin: Origin | None = None  # and its credit, if another tool trained that
     changes: list[Change] = []
     outcome: Outcome | None = None  # set once the run has finished

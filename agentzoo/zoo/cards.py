@@ -92,7 +92,6 @@ def _commands(manifest: Manifest, address: str, has_recipe: bool) -> list[str]:
     agent = shlex.quote(" ".join(address.split()) or ".")
     module, colon, _ = " ".join(manifest.env.id.split()).partition(":")
     trust = f" --trust {shlex.quote(module)}" * bool(colon)
-    fine_tuned = manifest.provenance is not None and bool(manifest.provenance.started_from)
     lines = [f"agentzoo enjoy {agent}{trust}"]
     for score in manifest.results[:1]:
         lines += [
@@ -103,7 +102,10 @@ def _commands(manifest: Manifest, address: str, has_recipe: bool) -> list[str]:
     if reference := Reference.match(address):
         folder = f"./{reference.repo.partition('/')[2]}"
         training = [f"agentzoo pull {agent} --out {folder}", f"agentzoo train {folder}"]
-    training[-1] += trust + " --init STARTING_AGENT" * fine_tuned
+    training[-1] += trust
+    if start := manifest.provenance and manifest.provenance.started_from:
+        in_catalogue = address and not reference  # which then holds the starting agent too
+        training[-1] += f" --init {shlex.quote(' '.join(start.split())) if in_catalogue else 'STARTING_AGENT'}"
     needs = [f"the module {module}, which its environment comes from"] * bool(colon)
     needs += [f"the plugin package {package}" for package in sorted(set(manifest.packages.values()))]
     where = "With agentzoo installed" if address else "In this folder, with agentzoo installed"
@@ -117,13 +119,18 @@ def _commands(manifest: Manifest, address: str, has_recipe: bool) -> list[str]:
     ]
 
 
+def _duration(seconds: float) -> str:
+    return f"{seconds / 60:.0f} minutes" if seconds >= 180 else f"{seconds:.{int(seconds < 2)}f} seconds"
+
+
 def _training(provenance: Provenance, has_curve: bool) -> list[str]:
-    seconds = provenance.seconds
+    total = provenance.total
     facts = {
         "Fine-tuned from": provenance.started_from,
         "Steps": f"{provenance.steps:,}, in a run of {provenance.run_steps:,}",
         "Updates in the run": f"{provenance.updates:,}",
-        "Wall time": f"{seconds / 60:.0f} minutes" if seconds >= 180 else f"{seconds:.{int(seconds < 2)}f} seconds",
+        "Wall time": _duration(provenance.seconds),
+        "With the earlier training": provenance.earlier and f"{total.steps:,} steps and {_duration(total.seconds)}",
         "Hardware": provenance.hardware,
         "Seed": f"{provenance.seed} ({provenance.seeds_tried} tried)",
         "Versions": ", ".join(f"{package} {version}" for package, version in provenance.versions.items()),

@@ -82,6 +82,11 @@ class Change(Settings):
     new: JsonValue
 
 
+class Effort(Settings):
+    steps: Count
+    seconds: float
+
+
 class Provenance(Settings):
     steps: Count  # when these weights were taken
     run_steps: Count  # how far the run went
@@ -92,8 +97,15 @@ class Provenance(Settings):
     versions: dict[str, str]
     seeds_tried: Size = 1
     started_from: str = ""  # the agent that the run was fine-tuned from
+    earlier: Effort | None = None  # all the training behind that one, if it is known
     changes: list[Change] = []
     curve: list[tuple[Count, float]] = []  # the step and mean return of each check that picked the best agent
+
+    @property
+    def total(self) -> Effort:
+        """With that of the agents that these weights descend from."""
+        earlier = self.earlier or Effort(steps=0, seconds=0)
+        return Effort(steps=earlier.steps + self.steps, seconds=earlier.seconds + self.seconds)
 
 
 class Origin(Settings):

@@ -68,6 +68,9 @@ class Entry:
 
         interval = score.ci95 and (place(score.ci95[0]), place(score.ci95[1]))
         own = Row(
-            Mark("This agent", score.mean, trained.steps if trained else None), place(score.mean), interval, own=True
+            Mark("This agent", score.mean, trained.total.steps if trained else None),
+            place(score.mean),
+            interval,
+            own=True,
         )
         return sorted([own, *(Row(mark, place(mark.mean)) for mark in marks)], key=lambda row: -row.mark.mean)

@@ -54,7 +54,7 @@ class MLP(Network):
         if self._quicker_transposed(features):
             columns = features.T.contiguous()
             for layer in self.layers:
-                columns = self.activation(torch.addmm(layer.bias.unsqueeze(1), layer.weight, columns))
+                columns = self.activation(_dense_on_columns(layer, columns))
             return columns.T
         for depth, layer in enumerate(self.layers):
             features = _dense(layer, features)
@@ -79,6 +79,10 @@ def _dense(layer: Any, features: Tensor) -> Tensor:
         return layer(features)
     products = torch.bmm(features.unflatten(1, (shares, -1)).transpose(0, 1), layer.weight.T.unflatten(0, (shares, -1)))
     return products.sum(0) + layer.bias
+
+
+def _dense_on_columns(layer: Any, columns: Tensor) -> Tensor:
+    return torch.addmm(layer.bias.unsqueeze(1), layer.weight, columns)
 
 
 class CNNSettings(MLPSettings):
