@@ -60,6 +60,27 @@ def test_reading_a_value_is_refused_rather_than_frozen(read):
         Captured(lambda: read(torch.ones(1)))()
 
 
+@pytest.mark.parametrize("case", ["only copied", "returned", "read again", "home read", "other layout", "part"])
+def test_a_result_that_is_copied_stays_right_wherever_it_is_used(case):
+    def run(wrap):
+        given, home = torch.ones(2, 3), torch.zeros(3, 2).T if case == "other layout" else torch.zeros(2, 3)
+
+        def function():
+            made = (given.repeat(2, 1) + 1)[2:] if case == "part" else given + 1
+            before = home + 1 if case == "home read" else given
+            torch._foreach_copy_([home], [made])
+            home.mul_(2)
+            return {"before": before, "after": {"returned": lambda: made, "read again": made.neg}.get(case, home.neg)()}
+
+        call = wrap(function)
+        for step in range(4):
+            given.copy_(torch.arange(6).view(2, 3) * step)
+            result = call()
+        return result
+
+    torch.testing.assert_close(run(Captured), run(lambda function: function), rtol=0, atol=0)
+
+
 def test_a_subclass_does_not_inherit_the_promise():
     assert is_capturable(object.__new__(DoubleDQN))
     assert not is_capturable(object.__new__(type("Mine", (DoubleDQN,), {})))

@@ -5,8 +5,10 @@ those. It runs the same kernels on the same memory, so its results are the same 
 """
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -44,7 +46,7 @@ class Captured(Generic[ResultT]):
         if self._calls is None:
             with Recorder() as recorder:
                 self._result = self._function()
-            self._calls = list(_worth_replaying(recorder.calls))
+            self._calls = list(_without_copies(list(_worth_replaying(recorder.calls)), self._result))
             return self._result
         with torch.inference_mode():
             if self._kernels:
@@ -72,6 +74,9 @@ class _Call(NamedTuple):
     kwargs: dict[str, Any]
     results: list[Tensor | None]
 
+    def read(self) -> Iterator[Tensor]:
+        return _tensors([self.args, self.kwargs])
+
     def written(self) -> Iterator[Tensor]:
         """The arguments that it changes in place."""
         for position, argument in enumerate(self.op._schema.arguments):
@@ -88,7 +93,7 @@ class Recorder(TorchDispatchMode):
 
     def tensors(self) -> Iterator[Tensor]:
         """All that the calls read or made."""
-        return _tensors([(call.args, list(call.kwargs.values()), call.results) for call in self.calls])
+        return _tensors([(call.args, call.kwargs, call.results) for call in self.calls])
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -115,13 +120,17 @@ def _plain(value: Any) -> Any:
 def _tensors(value: Any) -> Iterator[Tensor]:
     if isinstance(value, Tensor):
         yield value
-    elif isinstance(value, tuple | list):
-        for item in value:
+    elif isinstance(value, tuple | list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
             yield from _tensors(item)
 
 
+def _address(tensor: Tensor) -> int:
+    return tensor.untyped_storage().data_ptr()
+
+
 def _memory(tensors: Any) -> set[int]:
-    return {tensor.untyped_storage().data_ptr() for tensor in _tensors(tensors)}
+    return set(map(_address, _tensors(tensors)))
 
 
 def _worth_replaying(calls: list[_Call]) -> Iterator[_Call]:
@@ -129,7 +138,7 @@ def _worth_replaying(calls: list[_Call]) -> Iterator[_Call]:
     overwritten = _memory([tensor for call in calls for tensor in call.written()])
     constant: set[int] = set()
     for call in calls:
-        read, made = _memory([call.args, list(call.kwargs.values())]), _memory(call.results)
+        read, made = _memory(list(call.read())), _memory(call.results)
         if call.op._schema.is_mutable:
             if torch.Tag.inplace_view not in call.op.tags:
                 yield call
@@ -139,6 +148,35 @@ def _worth_replaying(calls: list[_Call]) -> Iterator[_Call]:
                 constant |= made
             else:
                 yield call
+
+
+def _without_copies(calls: list[_Call], returned: object) -> Iterator[_Call]:
+    """Make results that are only gathered somewhere, as gradients are, right there."""
+    uses = Counter(map(_address, _tensors([returned, [list(call.read()) for call in calls]])))
+    for position, call in enumerate(calls):
+        if call.op is not torch.ops.aten._foreach_copy_.default:
+            yield call
+            continue
+        makers, left = _latest_makers(calls[:position], untouched=_memory(call.args[0])), []
+        for home, made in zip(*call.args[:2], strict=True):
+            if (maker := makers.get(_address(made))) and uses[_address(made)] == 1 and _can_stand_in(home, made):
+                (result,) = _tensors(maker.results)
+                maker.results[0] = home.as_strided(result.shape, result.stride())
+            else:
+                left.append((home, made))
+        if left:
+            yield call._replace(args=tuple(map(list, zip(*left, strict=True))))
+
+
+def _latest_makers(calls: list[_Call], untouched: set[int]) -> dict[int, _Call]:
+    """The calls with one result, by its address, since the last that used any memory in `untouched`."""
+    since = takewhile(lambda call: not untouched & _memory([*call.read(), call.results]), reversed(calls))
+    return {address: call for call in since if len(call.results) == 1 for address in _memory(call.results)}
+
+
+def _can_stand_in(home: Tensor, made: Tensor) -> bool:
+    ours, theirs = ((tensor.dtype, tensor.shape, tensor.squeeze().stride()) for tensor in (home, made))
+    return ours == theirs and made.nbytes == made.untyped_storage().nbytes()
 
 
 def _run_and_bind(call: _Call) -> Kernel:

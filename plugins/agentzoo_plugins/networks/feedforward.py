@@ -52,7 +52,8 @@ class MLP(Network):
     def forward(self, features: Tensor) -> Tensor:
         features = features.flatten(1)
         if self._quicker_transposed(features):
-            columns = features.T.contiguous()
+            learning = torch.is_grad_enabled() and self.layers[0].weight.requires_grad
+            columns = features.T.contiguous() if learning else features.T  # the copy speeds up the first gradient
             for layer in self.layers:
                 columns = self.activation(_dense_on_columns(layer, columns))
             return columns.T
