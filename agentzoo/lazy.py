@@ -16,6 +16,9 @@ def heavy_imports() -> Iterator[None]:
         yield
     finally:
         if collecting:
+            if not gc.get_freeze_count():  # this moves them to the oldest generation, without a look at each on the way
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()
 
 
