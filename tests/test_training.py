@@ -183,6 +183,13 @@ def test_fine_tuning_keeps_an_imports_credit_and_licence(cartpole_run):
     assert all(text in card for text in ("someone/agent", "license: apache-2.0", "--init", "fine-tuned from another"))
 
 
+def test_fine_tuning_keeps_the_licence_and_info_tells_the_stages_apart(cli):
+    start = agentzoo.load("ddqn-cartpole").manifest
+    tuned = agentzoo.train(init="ddqn-cartpole", steps=100, settings=QUIET).last_agent
+    assert agentzoo.load(tuned).manifest.licence == start.licence == "mit"
+    assert f"ddqn-cartpole, after {start.provenance.steps:,} steps" in cli("info", tuned).output
+
+
 def test_fine_tuning_refuses_an_agent_that_does_not_fit(cartpole_run):
     with pytest.raises(IncompatibleError, match="does not fit"):
         agentzoo.train(init=cartpole_run.agent, env="Acrobot-v1")

@@ -87,7 +87,10 @@ def info(agent: str) -> Report:
         *((f"Score ({score.protocol.name})", describe_score(score)) for score in manifest.results),
     ]
     if trained := manifest.provenance:
-        rows.append(("Training", f"{trained.total.steps:,} steps, seed {trained.seed}, on {trained.hardware}"))
+        rows.append(("Training", f"{trained.steps:,} steps, seed {trained.seed}, on {trained.hardware}"))
+        if trained.started_from:
+            earlier = f", after {trained.earlier.steps:,} steps" if trained.earlier else ""
+            rows.append(("Fine-tuned from", trained.started_from + earlier))
     if origin := manifest.origin:
         rows.append(("Origin", f"{origin.source}, trained with {origin.tool}"))
     if manifest.stated_licence:

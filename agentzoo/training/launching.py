@@ -105,9 +105,8 @@ def train(
             if start:
                 parent = start.manifest
                 earlier = parent.provenance and parent.provenance.total
-                record = record.model_copy(
-                    update={"started_from": parent.name, "earlier": earlier, "origin": parent.origin}
-                )
+                credit = {"started_from": parent.name, "licence": parent.licence, "origin": parent.origin}
+                record = record.model_copy(update=credit | {"earlier": earlier})
             return _run(Loop(plan, trainer, folder, record, progress), callbacks, tensorboard, address)
 
 

@@ -204,7 +204,7 @@ class Loop:
         if self.recipe.checkpoint.every or self.recipe.checkpoint.seconds:
             self._save()
         best = keeper.best if settings.every else keeper.latest
-        if self.record.started_from and best.step <= self.trainer.algorithm.random_steps:
+        if self.record.started_from and settings.every and best.step <= self.trainer.algorithm.random_steps:
             log.warning("Fine-tuning did not beat the starting agent, so the best agent still has its weights.")
         scores = (
             [self._evaluate(best, settings.final_episodes, Purpose.SCORE).score()] if settings.final_episodes else []
@@ -240,6 +240,7 @@ class Loop:
             objective=self._objective,
             results=list(scores),
             provenance=provenance,
+            licence=self.record.licence,
             origin=self.record.origin,
         )
         snapshot.write(self.folder.last if last else self.folder.best, manifest, self.recipe.to_toml())

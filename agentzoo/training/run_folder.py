@@ -54,6 +54,7 @@ class RunRecord(Settings):
     hardware: Hardware
     started_from: str = ""  # the agent that is being fine-tuned
     earlier: Effort | None = None  # the training behind it
+    licence: str = ""  # its licence
     origin: Origin | None = None  # and its credit, if another tool trained that
     changes: list[Change] = []
     outcome: Outcome | None = None  # set once the run has finished

@@ -140,7 +140,8 @@ def _training(provenance: Provenance, has_curve: bool) -> list[str]:
         for change in provenance.changes
     ]
     dot = " The dot marks these weights." if provenance.steps in dict(provenance.curve) else ""
-    curve = [f"![Learning curve]({CURVE})", f"The mean return at each check during training.{dot}"]
+    stage = "fine-tuning, whose steps alone are counted" if provenance.started_from else "training"
+    curve = [f"![Learning curve]({CURVE})", f"The mean return at each check during {stage}.{dot}"]
     return ["## Training", *(curve if has_curve else []), "\n".join([_bullets(facts), *changes])]
 
 
