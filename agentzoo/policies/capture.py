@@ -74,8 +74,9 @@ class _Call(NamedTuple):
     kwargs: dict[str, Any]
     results: list[Tensor | None]
 
-    def read(self) -> Iterator[Tensor]:
-        return _tensors([self.args, self.kwargs])
+    @property
+    def inputs(self) -> tuple[object, ...]:
+        return self.args, self.kwargs
 
     def written(self) -> Iterator[Tensor]:
         """The arguments that it changes in place."""
@@ -93,7 +94,7 @@ class Recorder(TorchDispatchMode):
 
     def tensors(self) -> Iterator[Tensor]:
         """All that the calls read or made."""
-        return _tensors([(call.args, call.kwargs, call.results) for call in self.calls])
+        return _tensors([(call.inputs, call.results) for call in self.calls])
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -138,7 +139,7 @@ def _worth_replaying(calls: list[_Call]) -> Iterator[_Call]:
     overwritten = _memory([tensor for call in calls for tensor in call.written()])
     constant: set[int] = set()
     for call in calls:
-        read, made = _memory(list(call.read())), _memory(call.results)
+        read, made = _memory(call.inputs), _memory(call.results)
         if call.op._schema.is_mutable:
             if torch.Tag.inplace_view not in call.op.tags:
                 yield call
@@ -152,7 +153,7 @@ def _worth_replaying(calls: list[_Call]) -> Iterator[_Call]:
 
 def _without_copies(calls: list[_Call], returned: object) -> Iterator[_Call]:
     """Make results that are only gathered somewhere, as gradients are, right there."""
-    uses = Counter(map(_address, _tensors([returned, [list(call.read()) for call in calls]])))
+    uses = Counter(map(_address, _tensors([returned, [call.inputs for call in calls]])))
     for position, call in enumerate(calls):
         if call.op is not torch.ops.aten._foreach_copy_.default:
             yield call
@@ -170,7 +171,7 @@ def _without_copies(calls: list[_Call], returned: object) -> Iterator[_Call]:
 
 def _latest_makers(calls: list[_Call], untouched: set[int]) -> dict[int, _Call]:
     """The calls with one result, by its address, since the last that used any memory in `untouched`."""
-    since = takewhile(lambda call: not untouched & _memory([*call.read(), call.results]), reversed(calls))
+    since = takewhile(lambda call: not untouched & _memory([call.inputs, call.results]), reversed(calls))
     return {address: call for call in since if len(call.results) == 1 for address in _memory(call.results)}
 
 
