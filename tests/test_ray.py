@@ -120,7 +120,7 @@ def test_two_nodes_solve_cartpole_although_an_actor_is_killed():
 
 
 def test_a_run_is_saved_on_sigterm_and_goes_on_with_its_bandits(machine):  # noqa: F811
-    options = ["--algo", "r2d2", "--env", "CartPole-v1", "--exploration", "XU-intra(10,blind,p*,G)", "--steps", 400_000]
+    options = ["--algo", "r2d2", "--env", "CartPole-v1", "--exploration", "XU-intra(10,blind,p*,X)", "--steps", 400_000]
     options += ["--set", "evaluation.every=0", "--set", "evaluation.final_episodes=2", "--out", "run"]
     training = machine.start(*AGENTZOO, "train", *options, "--actors", 2)
     wait_for(lambda: len({row["actor"] for row in rows("modes")}) == 2, training)
@@ -142,7 +142,9 @@ def test_a_run_is_saved_on_sigterm_and_goes_on_with_its_bandits(machine):  # noq
     assert after["rng"] != first["rng"]
     steps = [row["step"] for row in rows("train")]
     assert steps == sorted(set(steps))
-    assert 0 < rows("train")[-1]["pX"] < 1
+    # Every episode starts in X, since at the bandit's lowest rates a row's few episodes may never enter it.
+    shares = [row["pX"] for row in rows("train") if row["step"] > before["step"] + 1000]
+    assert 0 < min(shares) < 1
     assert machine.attempts_to_leave() == 0
     assert not psutil.wait_procs(map(psutil.Process, machine.pids()), timeout=30)[1]
 
