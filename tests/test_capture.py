@@ -1,12 +1,19 @@
 """A replayed function must do exactly what the function would."""
 
+import functools
+
+import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from toys import QUIET
 
 import agentzoo
 from agentzoo.policies import Captured
 from agentzoo.policies.capture import is_capturable
+from agentzoo.policies.recording import Recorder, memory_of
+from agentzoo.policies.streamlining import streamlined
 from agentzoo_plugins.algorithms.dqn import DoubleDQN
 from agentzoo_plugins.networks.feedforward import MLP
 
@@ -63,22 +70,81 @@ def test_reading_a_value_is_refused_rather_than_frozen(read):
 @pytest.mark.parametrize("case", ["only copied", "returned", "read again", "home read", "other layout", "part"])
 def test_a_result_that_is_copied_stays_right_wherever_it_is_used(case):
     def run(wrap):
-        given, home = torch.ones(2, 3), torch.zeros(3, 2).T if case == "other layout" else torch.zeros(2, 3)
+        source, home = torch.ones(2, 3), torch.zeros(3, 2).T if case == "other layout" else torch.zeros(2, 3)
 
         def function():
-            made = (given.repeat(2, 1) + 1)[2:] if case == "part" else given + 1
-            before = home + 1 if case == "home read" else given
+            made = (source.repeat(2, 1) + 1)[2:] if case == "part" else source + 1
+            before = home + 1 if case == "home read" else source
             torch._foreach_copy_([home], [made])
             home.mul_(2)
             return {"before": before, "after": {"returned": lambda: made, "read again": made.neg}.get(case, home.neg)()}
 
         call = wrap(function)
         for step in range(4):
-            given.copy_(torch.arange(6).view(2, 3) * step)
+            source.copy_(torch.arange(6).view(2, 3) * step)
             result = call()
         return result
 
     torch.testing.assert_close(run(Captured), run(lambda function: function), rtol=0, atol=0)
+
+
+STEPS = {
+    "new": lambda a, b: a - 0.5 * b,
+    "product": lambda a, b: (a @ b).tanh(),
+    "view": lambda a, b: a.T,
+    "part": lambda a, b: torch.cat([a, b])[1:4],
+    "copy": lambda a, b: a.clone(),
+    "in place": lambda a, b: a.mul_(0.5),
+    "two results": lambda a, b: a.sort().values,
+    "constant": lambda a, b: torch.ones(3, 3),
+    "blank": lambda a, b: torch.empty(3, 3).copy_(b),
+    "gathered": lambda a, b: (torch._foreach_copy_([a], [b + 1]), a)[1],
+}
+HOLDS = [None, None, lambda tensor: tensor, lambda tensor: tensor[1], torch.Tensor.numpy]
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(list(STEPS)), st.integers(0, 5), st.integers(0, 5), st.sampled_from(HOLDS)),
+        max_size=25,
+    )
+)
+def test_whatever_a_function_returns_or_puts_aside_stays_right(program):
+    def run(wrap):
+        source, aside = torch.ones(3, 3), {}
+
+        def function():
+            made = [source]
+            for place, (name, first, second, hold) in enumerate(program):
+                result = STEPS[name](made[~(first % len(made))], made[~(second % len(made))])
+                made.append(result)
+                if hold:
+                    aside[place] = hold(result)
+            return made[-1]
+
+        call = wrap(function)
+        for step in range(4):
+            source.copy_(torch.arange(9).view(3, 3).cos() * step)
+            result = call()
+        return result, aside
+
+    torch.testing.assert_close(run(Captured), run(lambda function: function), rtol=0, atol=0)
+
+
+def test_an_array_that_a_function_changes_through_a_tensor_is_still_changed():
+    source, total = torch.ones(3), np.zeros(3, np.float32)
+    captured = Captured(lambda: torch.from_numpy(total).add_((source + 1) * 2).sum())
+    assert [captured().item() for _ in range(3)] == [12, 24, 36]
+    assert total.tolist() == [12, 12, 12]
+
+
+def test_passing_results_take_turns_in_the_same_memory():
+    source = torch.zeros(100)
+    with Recorder() as record:
+        result = functools.reduce(torch.add, [source] * 21)
+    assert len(memory_of([call.results for call in record.calls])) == 20
+    calls = streamlined(record)
+    assert len(memory_of([call.results for call in calls]) - memory_of(result)) == 2
 
 
 def test_a_subclass_does_not_inherit_the_promise():

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from agentzoo.policies.capture import Forward, OnArrays, Recorder, ResultT
+from agentzoo.policies.capture import Forward, OnArrays, ResultT
+from agentzoo.policies.recording import Recorder
 
 EAGER_CALLS = 3  # in which libraries choose their kernels and set up workspaces, as they cannot while recording
 
