@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from agentzoo.registry import EnvConfig
-from agentzoo.zoo import Protocol, read_manifest
+from agentzoo.zoo import Protocol, catalogue, read_manifest
 from agentzoo.zoo.card_metadata import headline, read_metadata
 from agentzoo.zoo.cards import render_card
 from agentzoo.zoo.curves import BOTTOM, LEFT, RIGHT, TOP, render_curve
@@ -78,6 +78,15 @@ def test_the_recipe_is_summarised_without_what_is_switched_off(manifest):
     """
     card = render_card(manifest, recipe)
     assert "- Algorithm: ddqn, buffer_size 100,000, dueling\n- Network: mlp, hidden (64, 32)\n" in card
+
+
+@pytest.mark.parametrize("name", catalogue.agents())
+def test_a_shipped_card_says_what_its_manifest_and_recipe_say(name):
+    folder = catalogue.agents()[name]
+    shipped, recipe = read_manifest(folder), (folder / "recipe.toml").read_text(encoding="utf-8")
+    card = (folder / "README.md").read_text(encoding="utf-8")
+    assert card == render_card(shipped, recipe, name, [path.name for path in folder.iterdir()])
+    assert ("Network: none" in card) == (shipped.algorithm in ("q-learning", "double-q", "sarsa"))
 
 
 def test_credit_value_gap_and_starting_agent(manifest):

@@ -31,7 +31,7 @@ def render_card(manifest: Manifest, recipe: str | None, address: str = "", pictu
         *_scores(manifest),
         *_commands(manifest, address, recipe is not None),
         *(_training(manifest.provenance, CURVE in pictures) if manifest.provenance else []),
-        *(_settings(parse_recipe(recipe, RECIPE)) if recipe else []),
+        *(_settings(manifest, parse_recipe(recipe, RECIPE)) if recipe else []),
         *(_credit(manifest.origin, manifest.provenance is not None) if manifest.origin else []),
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
@@ -164,7 +164,7 @@ def _item(value: Any) -> str:
     return f"({_describe(value)})" if isinstance(value, dict) else _describe(value)
 
 
-def _settings(tables: dict[str, Any]) -> list[str]:
+def _settings(manifest: Manifest, tables: dict[str, Any]) -> list[str]:
     facts = {}
     for key, label in RECIPE_TABLES.items():
         table = tables.get(key, "")
@@ -173,8 +173,10 @@ def _settings(tables: dict[str, Any]) -> list[str]:
             off = tuple(f"{name}_" for name, value in table.items() if value is False)
             table = {name: value for name, value in table.items() if not f"{name}_".startswith(off)}
         facts[label] = _describe(table)
+    if manifest.policy.head.name == "table":
+        facts["Network"] = "none; the values are in a table"
     if steps := tables.get("average_steps"):
-        facts["Saved weights"] = f"a moving average over {_describe(steps)} steps"
+        facts["Saved weights"] = f"a moving average over up to {_describe(steps)} steps"
     return ["## Recipe", f"The main settings; [{RECIPE}]({RECIPE}) has them all.", _bullets(facts)]
 
 
