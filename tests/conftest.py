@@ -1,5 +1,6 @@
 import json
 import os
+import random
 import tempfile
 
 # Read as huggingface_hub is imported. Nothing listens on the endpoint, so no test can reach the real Hub.
@@ -32,7 +33,8 @@ def pytest_unconfigure():
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
-    """Each test has an empty local store and working directory."""
+    """Each test has an empty local store and working directory, and draws the same seeds every time."""
+    monkeypatch.setattr("secrets.randbelow", random.Random(0).randrange)
     monkeypatch.setenv("AGENTZOO_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
 

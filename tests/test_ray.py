@@ -50,6 +50,11 @@ def rows(kind, run="run"):
     return [json.loads(line) for line in lines if line.startswith(f'{{"kind": "{kind}"') and line.endswith("\n")]
 
 
+def playing():
+    """The count of actors at each row of the log, as digits."""
+    return "".join(str(row["actors"]) for row in rows("train"))
+
+
 def wait_for(condition, process):
     deadline = time.monotonic() + 600
     while not condition():
@@ -101,11 +106,13 @@ def test_two_nodes_solve_cartpole_although_an_actor_is_killed():
         options = ["--algo", "ddqn", "--env", "CartPole-v1", "--seed", 0, "--out", "run", "--json"]
         options += ["--set", "actors.alpha=2"]  # Ape-X's ladder is often too greedy for so small a replay
         training = cluster.head.start(*AGENTZOO, "train", *options, "--actors", 2, "--address", cluster.address)
-        wait_for(lambda: any(row["actors"] == 2 for row in rows("train")), training)
+        wait_for(lambda: "2" in playing(), training)
         (victim,), (survivor,) = actors_on(cluster.other), actors_on(cluster.head)
         victim.kill()
-        wait_for(lambda: rows("train")[-1]["actors"] == 1, training)
-        assert survivor.is_running()
+        wait_for(lambda: "211" in playing(), training)  # the learner goes on while the actor is away
+        survivor.suspend()  # or the run could end before the new actor has started
+        wait_for(lambda: playing().endswith("2"), training)
+        survivor.resume()
         output, errors = training.communicate(timeout=900)
         assert training.returncode == 0, errors
         assert cluster.head.attempts_to_leave() == cluster.other.attempts_to_leave() == 0
@@ -113,9 +120,7 @@ def test_two_nodes_solve_cartpole_although_an_actor_is_killed():
     assert result["mean"] >= 475
     assert (result["steps"], result["updates"]) == (100_000, 12_375)
     assert errors.count("was lost") == 1
-    playing = [row["actors"] for row in rows("train")]
-    assert playing[playing.index(2) :].count(1) > 1, "the learner stood still while the actor was away"
-    assert playing[-1] == 2
+    assert playing().endswith("2")
     assert not [path for path in Path("run").rglob("*") if path.is_file() and b"10.77.0." in path.read_bytes()]
 
 
