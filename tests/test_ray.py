@@ -104,7 +104,8 @@ def test_a_ray_that_listens_beyond_loopback_is_stopped():
 def test_two_nodes_solve_cartpole_although_an_actor_is_killed():
     with ray_cluster() as cluster:
         options = ["--algo", "ddqn", "--env", "CartPole-v1", "--seed", 0, "--out", "run", "--json"]
-        options += ["--set", "actors.alpha=2"]  # Ape-X's ladder is often too greedy for so small a replay
+        # Spells come in no fixed order, so no seed repeats this run. These are the steadiest settings.
+        options += ["--set", "actors.ladder=false", "--set", "algo.buffer_size=100000"]
         training = cluster.head.start(*AGENTZOO, "train", *options, "--actors", 2, "--address", cluster.address)
         wait_for(lambda: "2" in playing(), training)
         (victim,), (survivor,) = actors_on(cluster.other), actors_on(cluster.head)
