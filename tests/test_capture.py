@@ -67,10 +67,24 @@ def test_reading_a_value_is_refused_rather_than_frozen(read):
         Captured(lambda: read(torch.ones(1)))()
 
 
+def assert_replays_exactly(build, pattern):
+    """`build` makes a function, with fresh state, of a tensor that is refilled with multiples of `pattern`."""
+
+    def run(wrap):
+        source = torch.ones(pattern.shape)
+        call = wrap(build(source))
+        for step in range(4):
+            source.copy_(pattern * step)
+            result = call()
+        return result
+
+    torch.testing.assert_close(run(Captured), run(lambda function: function), rtol=0, atol=0)
+
+
 @pytest.mark.parametrize("case", ["only copied", "returned", "read again", "home read", "other layout", "part"])
 def test_a_result_that_is_copied_stays_right_wherever_it_is_used(case):
-    def run(wrap):
-        source, home = torch.ones(2, 3), torch.zeros(3, 2).T if case == "other layout" else torch.zeros(2, 3)
+    def build(source):
+        home = torch.zeros(3, 2).T if case == "other layout" else torch.zeros(2, 3)
 
         def function():
             made = (source.repeat(2, 1) + 1)[2:] if case == "part" else source + 1
@@ -79,13 +93,9 @@ def test_a_result_that_is_copied_stays_right_wherever_it_is_used(case):
             home.mul_(2)
             return {"before": before, "after": {"returned": lambda: made, "read again": made.neg}.get(case, home.neg)()}
 
-        call = wrap(function)
-        for step in range(4):
-            source.copy_(torch.arange(6).view(2, 3) * step)
-            result = call()
-        return result
+        return function
 
-    torch.testing.assert_close(run(Captured), run(lambda function: function), rtol=0, atol=0)
+    assert_replays_exactly(build, torch.arange(6).view(2, 3))
 
 
 STEPS = {
@@ -110,8 +120,8 @@ HOLDS = [None, None, lambda tensor: tensor, lambda tensor: tensor[1], torch.Tens
     )
 )
 def test_whatever_a_function_returns_or_puts_aside_stays_right(program):
-    def run(wrap):
-        source, aside = torch.ones(3, 3), {}
+    def build(source):
+        aside = {}
 
         def function():
             made = [source]
@@ -120,15 +130,11 @@ def test_whatever_a_function_returns_or_puts_aside_stays_right(program):
                 made.append(result)
                 if hold:
                     aside[place] = hold(result)
-            return made[-1]
+            return made[-1], aside
 
-        call = wrap(function)
-        for step in range(4):
-            source.copy_(torch.arange(9).view(3, 3).cos() * step)
-            result = call()
-        return result, aside
+        return function
 
-    torch.testing.assert_close(run(Captured), run(lambda function: function), rtol=0, atol=0)
+    assert_replays_exactly(build, torch.arange(9).view(3, 3).cos())
 
 
 def test_an_array_that_a_function_changes_through_a_tensor_is_still_changed():

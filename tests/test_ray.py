@@ -111,6 +111,7 @@ def test_two_nodes_solve_cartpole_although_an_actor_is_killed():
         (victim,), (survivor,) = actors_on(cluster.other), actors_on(cluster.head)
         victim.kill()
         wait_for(lambda: "211" in playing(), training)  # the learner goes on while the actor is away
+        assert survivor.is_running()
         survivor.suspend()  # or the run could end before the new actor has started
         wait_for(lambda: playing().endswith("2"), training)
         survivor.resume()
